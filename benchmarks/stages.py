@@ -11,7 +11,7 @@ from benchmarks.workload import flyte_pod, review, tailor_policy
 from podtailor.engine import pipeline, pods
 from podtailor.engine.layers.annotations import start_plan
 from podtailor.engine.patch import make_patch
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 from podtailor.server import logs
 from podtailor.server.admission import Admission
 from podtailor.server.calls import Call

@@ -7,17 +7,17 @@ import pytest
 from click.testing import CliRunner
 
 from podtailor.cli.main import main
-from podtailor.policy.annotations import READERS
-from podtailor.policy.devices import VENDORS
-from podtailor.policy.models import Accelerator, ClusterGuardrails, ClusterPolicySpec, Gpu
-from podtailor.policy.rule_models import Rule, When
+from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.devices.vendors import VENDORS
+from podtailor.policy.spec.models import Accelerator, ClusterGuardrails, ClusterPolicySpec, Gpu
+from podtailor.policy.spec.rule_models import Rule, When
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "certs/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "certs/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text()
+    return (ROOT / "docs/reference" / name).read_text()
 
 
 EXAMPLES = [

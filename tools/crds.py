@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES
-from podtailor.policy.models import ClusterPolicySpec, PolicySpec
+from podtailor.policy.spec.models import ClusterPolicySpec, PolicySpec
 from tests.support.api import ApiError
 from tests.support.waiting import wait_until
 

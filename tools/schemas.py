@@ -7,9 +7,9 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from podtailor.cli.test.format import Case
 from podtailor.kube.schema import STRUCTS
-from podtailor.policy.annotation_entries import ENTRY_KEYS
-from podtailor.policy.annotations import READERS
-from podtailor.policy.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY, POLICY_SPECS
+from podtailor.policy.annotations.entries import ENTRY_KEYS
+from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY, POLICY_SPECS
 
 FOLDER = Path(__file__).parents[1] / "docs/schemas"
 DIALECT = "http://json-schema.org/draft-07/schema#"  # the newest that every YAML editor knows

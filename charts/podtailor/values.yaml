@@ -1,5 +1,5 @@
 image:
-  # No image is published: build one (docs/install.md), push it, and name it here.
+  # No image is published: build one (docs/reference/install.md), push it, and name it here.
   repository: podtailor
   # Empty means the chart's appVersion.
   tag: ""
@@ -25,7 +25,7 @@ presets: []
 sharedNamespace: ""
 
 jobs:
-  # Sends RayJobs, PyTorchJobs and the other kinds in docs/jobs.md to podtailor, and not only their pods.
+  # Sends RayJobs, PyTorchJobs and the other kinds in docs/reference/jobs.md to podtailor, and not only their pods.
   enabled: true
 
 # Lets task authors read the policies and templates that apply to them, for `podtailor catalog --live`.
@@ -43,7 +43,7 @@ denialCode: 403
 failureCode: 429
 
 # What happens to a task pod while no replica answers. Fail refuses it: see "Prepare Flyte for an outage"
-# in docs/install.md. Ignore starts it untailored, and past `enforce` and every cap.
+# in docs/reference/install.md. Ignore starts it untailored, and past `enforce` and every cap.
 failurePolicy: Fail
 
 certificates:
@@ -98,7 +98,7 @@ networkPolicy:
   webhookFrom: []
   metricsFrom: []
 
-# Off, since the first two need the Prometheus Operator's CRDs. See docs/monitoring.md.
+# Off, since the first two need the Prometheus Operator's CRDs. See docs/reference/monitoring.md.
 monitoring:
   serviceMonitor: false
   alerts: false

@@ -1,4 +1,4 @@
-"""The workflow of docs/task-authors.md. The accelerator names come from a preset.
+"""The workflow of docs/guides/authors.md. The accelerator names come from a preset.
 
 podtailor-flyte preview flows.py flow --preset gke
 """

@@ -19,7 +19,7 @@ from tests.support.traffic import task_pod
 from tests.support.waiting import wait_until
 
 EVERYTHING = {"monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True}}
-MANUAL = (CHART.parents[1] / "docs" / "monitoring.md").read_text()
+MANUAL = (CHART.parents[1] / "docs/reference/monitoring.md").read_text()
 # What the Prometheus Operator puts on each target of a ServiceMonitor, among others.
 TARGET = {"job": "podtailor", "namespace": NAMESPACE, "pod": "podtailor-0"}
 INVALID_POLICY = {

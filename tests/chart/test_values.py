@@ -226,7 +226,7 @@ def test_the_schema_allows_the_same_policy_fields_as_the_crd():
 
 def test_the_schema_and_the_manual_have_every_value():
     defaults = yaml.safe_load((CHART / "values.yaml").read_text())
-    first_cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs" / "install.md").read_text(), re.MULTILINE)
+    first_cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/reference/install.md").read_text(), re.MULTILINE)
     documented = re.findall(r"`(\w+)", " ".join(first_cells))
 
     assert SCHEMA["properties"].keys() - {"global"} == defaults.keys()

@@ -7,7 +7,7 @@ import pytest
 from podtailor.cli.test.checks import judge
 from podtailor.cli.test.prepare import prepare
 from podtailor.engine.admit import admit
-from podtailor.policy.files import Source, find_files
+from podtailor.policy.files.config import Source, find_files
 from tests.cli.builders import PROBLEMS, ROOT
 
 FOLDER = ROOT / "tests/cases"
@@ -34,7 +34,7 @@ def test_the_examples_pass_under_the_policies_beside_them(podtailor):
 
 
 def manuals_block(language):
-    return (ROOT / "docs/cli.md").read_text().split(f"```{language}\n")[1].partition("```")[0]
+    return (ROOT / "docs/reference/cli.md").read_text().split(f"```{language}\n")[1].partition("```")[0]
 
 
 def test_the_manuals_cases_pass_beside_the_examples(podtailor, write):

@@ -81,7 +81,7 @@ def test_the_output_in_the_manual_is_what_doctor_prints(api, doctor):
         shown = podtailor("doctor", "-n", "vision", "--kubeconfig", doctor.kubeconfig).stdout
     finally:
         publish_endpoints(api, ready=2)
-    manual = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/troubleshooting.md").read_text()
     [expected] = re.findall(r"\$ podtailor doctor -n vision\n(.*?)```", manual, re.DOTALL)
     assert re.sub(r"\d", "0", shown) == re.sub(r"\d", "0", expected)  # the CA's expiry differs
 
@@ -267,7 +267,7 @@ def test_a_missing_permission_is_reported_for_that_check_alone(installation, nam
 
 
 def test_the_rights_in_the_manual_are_enough(installation, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/troubleshooting.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/troubleshooting.md").read_text()
     [rules] = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
     rights = [(rule["apiGroups"][0], rule["resources"], rule["verbs"]) for rule in rules["rules"]]
     assert "unknown" not in Doctor(kubeconfig_with(installation.plane, tmp_path, *rights)).statuses().values()

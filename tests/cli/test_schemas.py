@@ -4,8 +4,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from podtailor.policy.files import Source, find_files
-from podtailor.policy.objects import POLICY_SPECS
+from podtailor.policy.catalog.objects import POLICY_SPECS
+from podtailor.policy.files.config import Source, find_files
 from tests.cli.builders import ROOT, cluster_policy, namespace_policy
 from tools import schemas
 

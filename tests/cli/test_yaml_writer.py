@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from podtailor.cli.yaml_writer import to_yaml
-from podtailor.policy.text import read_file_text
+from podtailor.policy.files.text import read_file_text
 from tests.support.tools import program, require
 
 WORDS = "no No y Y n off ON true null ~ 1e3 1E+3 1e100 010 0o17 0X1F 0b-1 1_000 12.10 1:20 .inf .NaN"

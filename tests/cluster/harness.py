@@ -6,7 +6,7 @@ import socketserver
 import threading
 from contextlib import contextmanager, suppress
 
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 
 ENABLED = {"podtailor.io/enabled": "true"}
 

@@ -9,7 +9,7 @@ import yaml
 from podtailor.engine.admit import Outcome, admit
 from podtailor.kube.placement import TERMS_PATH
 from podtailor.kube.tree import put
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 
 NAMESPACE = "flows"
 

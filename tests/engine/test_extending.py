@@ -1,4 +1,4 @@
-"""The draft's guarantees, and the examples in docs/development.md."""
+"""The draft's guarantees, and the examples in docs/internals/development.md."""
 
 import re
 from pathlib import Path
@@ -11,11 +11,11 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.engine.record import Record
 from podtailor.engine.request import Request
-from podtailor.policy.layers import built_in
+from podtailor.policy.fragments.layers import built_in
 from podtailor.policy.problems import Reason
 from tests.engine.builders import policy, settings_of, task_pod
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "development.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/internals/development.md").read_text()
 
 
 def example(name):

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from podtailor.engine.admit import admit
-from podtailor.explain.comparison import differences
-from podtailor.explain.provenance import fields_of
-from podtailor.explain.record_reader import read_layer, read_path
-from podtailor.explain.rewind import rewind
+from podtailor.explain.record.comparison import differences
+from podtailor.explain.record.provenance import fields_of
+from podtailor.explain.record.reader import read_layer, read_path
+from podtailor.explain.record.rewind import rewind
 from podtailor.kube.placement import Placement
 from podtailor.kube.tree import show_field
 from tests.engine.builders import cluster_policy, data, on_primary, settings_of, task_pod, terms

@@ -4,7 +4,7 @@ import pytest
 
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.validity import FIELD_CHECKS, STRUCT_CHECKS
-from podtailor.policy.merge_rules import IDENTITIES
+from podtailor.policy.fragments.merge_rules import IDENTITIES
 from tools import pod_schema
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from podtailor.policy.files import load_config, read_config
+from podtailor.policy.files.config import load_config, read_config
 from podtailor.policy.problems import InputError
 
 POLICY = """\

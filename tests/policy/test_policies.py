@@ -2,8 +2,8 @@
 
 import pytest
 
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.objects import read_policy
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.objects import read_policy
 from tests.engine.builders import NAMESPACE, cluster_policy, pod_template, policy, settings_of
 
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import Config
-from podtailor.policy.presets import preset_names, read_chart_config
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import Config
+from podtailor.policy.files.presets import preset_names, read_chart_config
 from podtailor.policy.problems import InputError
 from tests.support.helm import CHART, RELEASE, helm
 from tests.support.tools import require

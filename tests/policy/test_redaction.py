@@ -6,8 +6,8 @@ import random
 import pytest
 import yaml
 
-from podtailor.policy.files import FileError, Source
-from podtailor.policy.objects import read_policy
+from podtailor.policy.catalog.objects import read_policy
+from podtailor.policy.files.config import FileError, Source
 from tests.engine.builders import decide, denial, on_primary, policy, task_pod
 
 MARKER = "zq7hunter2xk"

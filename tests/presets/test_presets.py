@@ -101,7 +101,7 @@ def asking(accelerator, **annotations):
 
 
 def test_every_preset_and_accelerator_is_tested_and_documented():
-    page = (ROOT / "docs" / "presets.md").read_text()
+    page = (ROOT / "docs/reference/presets.md").read_text()
     assert {path.stem for path in PRESETS.iterdir()} == set(GPU_NODES)
     for preset, nodes in GPU_NODES.items():
         accelerators = yaml.safe_load((PRESETS / f"{preset}.yaml").read_text())["spec"]["accelerators"]

@@ -206,7 +206,7 @@ def test_a_launch_entry_beats_tailor_in_plain_tailored_and_mapped_calls(create, 
 
 
 def test_the_yaml_in_the_authors_page_does_what_it_says(api, namespace, flytekit):
-    page = (ROOT / "docs/task-authors.md").read_text()
+    page = (ROOT / "docs/guides/authors.md").read_text()
     template, policy = objects = list(map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)))
     for each in objects:
         each["metadata"]["namespace"] = namespace

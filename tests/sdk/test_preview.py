@@ -85,7 +85,7 @@ def test_it_gives_each_tasks_size_gpus_placement_and_retry_steps(report, flyteki
 
 
 def test_the_table_in_the_authors_page_is_what_a_terminal_shows(preview):
-    command, shown = re.search(SHOWN, (ROOT / "docs/task-authors.md").read_text()).groups()
+    command, shown = re.search(SHOWN, (ROOT / "docs/guides/authors.md").read_text()).groups()
     status, out, _ = preview(*FLOW, *command.replace("'", "").split(), columns=80)
     assert (status, out) == (0, shown)
 

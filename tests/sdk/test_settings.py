@@ -12,8 +12,9 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from uv import find_uv_bin
 
-from podtailor.policy import annotation_entries, annotation_values
-from podtailor.policy import annotations as webhook
+from podtailor.policy.annotations import entries as annotation_entries
+from podtailor.policy.annotations import reading as webhook
+from podtailor.policy.annotations import values as annotation_values
 from podtailor.policy.flyte import task_names
 from podtailor_flyte import Settings, TailorError, _launch, _settings, _values, launch_annotations, tailor
 from tests.sdk.environments import ROOT
@@ -237,7 +238,7 @@ def test_the_wheel_is_typed_and_works_with_nothing_else_installed(tmp_path):
     assert printed == 'podtailor.io/tasks={"*":{"gpu":"1"}}\n'
 
 
-@pytest.mark.parametrize("page", ["docs/task-authors.md", "sdk/README.md"])
+@pytest.mark.parametrize("page", ["docs/guides/authors.md", "sdk/README.md"])
 def test_the_python_in_the_docs_comes_from_the_examples(page):
     examples = "".join(path.read_text() for path in EXAMPLES.glob("*.py"))
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 from podtailor.server.admission import Admission
 from podtailor.server.calls import Call
 from tests.engine.builders import NAMESPACE, pod_template, policy, task_pod

@@ -21,8 +21,8 @@ from benchmarks import extremes
 from podtailor.engine.admit import Outcome
 from podtailor.kube.quantity import QuantityError, parse_quantity
 from podtailor.kube.schema import STRUCTS
-from podtailor.policy.annotations import READERS
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.catalog.catalog import Catalog
 from podtailor.server.admission import Admission
 from podtailor.server.calls import Call
 from podtailor.server.review import BadReview

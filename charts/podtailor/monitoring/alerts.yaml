@@ -2,7 +2,7 @@
 groups:
   - name: podtailor
     rules:
-      # These two fire within two minutes. The Flyte settings in docs/install.md last for most of an hour.
+      # These two fire within two minutes. The Flyte settings in docs/reference/install.md last for most of an hour.
       - alert: PodtailorDown
         expr: absent(up{job="podtailor"} == 1)
         for: 1m

@@ -192,7 +192,7 @@ def test_offline_it_imports_neither_the_server_nor_the_cluster_client():
 
 
 def test_the_output_in_the_manual_is_what_the_commands_print(tmp_path, monkeypatch):
-    manual = (ROOT / "docs/explain.md").read_text()
+    manual = (ROOT / "docs/reference/explain.md").read_text()
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     for name, content in re.findall(r"```yaml\n# (\S+)\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).write_text(content)

@@ -188,7 +188,7 @@ def test_a_pending_pod_tells_full_from_never_beside_the_scheduler_s_event(api, e
         )
     api.delete("Pod", None, namespace)
 
-    manual = (Path(__file__).parents[3] / "docs/explain.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/explain.md").read_text()
     [expected] = re.findall(r"\$ podtailor explain pod/train -n vision\n(.*?)```", manual, re.DOTALL)
     # The event has a time, and the words of one version of the scheduler.
     assert shown.stdout.partition("Events")[0] == expected.partition("Events")[0]

@@ -15,10 +15,10 @@ from podtailor.explain.subject import Subject, is_only_checked
 from podtailor.kube.jobs import JOB_KINDS, is_job
 from podtailor.kube.names import quote
 from podtailor.kube.tree import Json
-from podtailor.policy.catalog import KINDS
-from podtailor.policy.files import Document, Source
+from podtailor.policy.catalog.catalog import KINDS
+from podtailor.policy.files.config import Document, Source
+from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import MAX_PROBLEMS, InputError, Invalid, Problem, listing
-from podtailor.policy.schema_reader import Dialect, conform
 
 
 def open_source(file: str | Path) -> Source:

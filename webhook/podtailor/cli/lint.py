@@ -7,9 +7,9 @@ import click
 from podtailor.cli.console import counted, say, write_json
 from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources, not_replaced
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import Config, Document, FileError, Source, find_files
-from podtailor.policy.lint import lint_objects
+from podtailor.lint.policies import lint_objects
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import Config, Document, FileError, Source, find_files
 from podtailor.policy.problems import InputError, Problem
 
 EXAMPLES = """\b

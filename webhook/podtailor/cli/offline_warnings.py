@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 
 from podtailor.cli.sources import Sources
-from podtailor.policy.files import Config
-from podtailor.policy.models import ClusterPolicySpec
+from podtailor.policy.files.config import Config
 from podtailor.policy.problems import listing
+from podtailor.policy.spec.models import ClusterPolicySpec
 
 
 def config_warnings(config: Config, sources: Sources, namespaces: Collection[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import click
 from podtailor.cli.sources import Sources
 from podtailor.kube.names import dns_label_fault
 from podtailor.kube.validity import MAX_INT32
-from podtailor.policy.presets import preset_names
+from podtailor.policy.files.presets import preset_names
 
 Command = Callable[..., None]
 

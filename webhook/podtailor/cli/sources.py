@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from podtailor.cli.console import warn
-from podtailor.policy.files import Config, Document, load_config
-from podtailor.policy.presets import ChartConfig, read_chart_config
+from podtailor.policy.files.config import Config, Document, load_config
+from podtailor.policy.files.presets import ChartConfig, read_chart_config
 from podtailor.policy.problems import InputError
 
 # The cluster's client is imported late, so that offline commands start fast.

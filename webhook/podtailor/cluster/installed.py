@@ -10,8 +10,8 @@ from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import Config, FileError, Source
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import Config, FileError, Source
 
 REGISTRATION = "00-podtailor"
 

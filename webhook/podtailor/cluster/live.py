@@ -12,7 +12,7 @@ from podtailor.cluster.read_limiter import ReadLimiter
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
 from podtailor.cluster.status import StatusWriter
 from podtailor.cluster.watch import Watch, named
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 
 log = logging.getLogger(__name__)
 

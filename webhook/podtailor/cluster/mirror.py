@@ -14,7 +14,7 @@ from podtailor.cluster.client import Json, Listing, version_of
 from podtailor.cluster.object_cache import BUDGET, Item, ObjectCache, Snapshot
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
 from podtailor.cluster.status import NOT_ENABLED, StatusWriter, Subject
-from podtailor.policy.catalog import Catalog
+from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.lazy import pack
 
 OPT_IN_LABEL = "podtailor.io/enabled"

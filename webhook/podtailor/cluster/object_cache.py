@@ -11,7 +11,7 @@ import orjson
 from podtailor.cluster.client import Json
 from podtailor.cluster.resources import POD_TEMPLATES, Resource
 from podtailor.cluster.status import NOT_ENABLED, VALID, StatusWriter, Subject, Verdict
-from podtailor.policy.catalog import Catalog, Checked, check
+from podtailor.policy.catalog.catalog import Catalog, Checked, check
 from podtailor.policy.lazy import pack
 
 log = logging.getLogger(__name__)

@@ -10,12 +10,12 @@ from typing import TypeVar
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.installed import EVENTS, NODES, PODS, Installed, refusal_of
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
-from podtailor.explain.drift import FILES, Present
+from podtailor.explain.record.drift import FILES, Present
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.node_fit import usage
 from podtailor.kube.quantity import QuantityError
-from podtailor.policy.catalog import KINDS, Catalog
-from podtailor.policy.files import Config
+from podtailor.policy.catalog.catalog import KINDS, Catalog
+from podtailor.policy.files.config import Config
 from podtailor.policy.problems import InputError
 
 T = TypeVar("T")

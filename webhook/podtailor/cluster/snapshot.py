@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.installed import Installed, refusal_of
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES
-from podtailor.policy.catalog import KINDS
-from podtailor.policy.files import Document, Source
+from podtailor.policy.catalog.catalog import KINDS
+from podtailor.policy.files.config import Document, Source
 from podtailor.policy.problems import InputError
 
 

@@ -7,8 +7,8 @@ from podtailor.engine.request import Request
 from podtailor.kube.jobs import is_job
 from podtailor.kube.pod_sets import PLAIN, Role, role_of_pod
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations import APPLIED
-from podtailor.policy.settings import Settings
+from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.catalog.settings import Settings
 
 __all__ = [
     "NOT_THE_AUTHORS_FAULT",

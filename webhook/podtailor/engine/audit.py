@@ -8,8 +8,8 @@ from podtailor.engine.ledger import Field
 from podtailor.engine.resolve import resolve
 from podtailor.engine.wording import as_warnings, show_value
 from podtailor.kube.tree import Path, show_path
+from podtailor.policy.catalog.objects import Policy
 from podtailor.policy.flyte import PREFIX
-from podtailor.policy.objects import Policy
 from podtailor.policy.problems import Problem
 
 EVERYTHING = "podtailor"  # the origin of a finding in an audited namespace

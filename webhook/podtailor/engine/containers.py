@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Entry, Json, Path
 from podtailor.policy.flyte import COPILOT_PREFIX, DOWNLOADER
-from podtailor.policy.fragments import ROLES, ContainerFragment
-from podtailor.policy.layers import Layer
+from podtailor.policy.fragments.fragment import ROLES, ContainerFragment
+from podtailor.policy.fragments.layers import Layer
 
 NO_PRIMARY = "the pod has no primary container; name one in podtailor.io/primary-container"
 

@@ -8,9 +8,9 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.devices import FRACTION_HOLDER, FRACTIONS
-from podtailor.policy.layers import POD, UNCHOSEN, Layer
-from podtailor.policy.merge_rules import Assign, Upsert
+from podtailor.policy.devices.vendors import FRACTION_HOLDER, FRACTIONS
+from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer
+from podtailor.policy.fragments.merge_rules import Assign, Upsert
 
 
 def has_gpu(draft: Draft, plan: Plan) -> bool:

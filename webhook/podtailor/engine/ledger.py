@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from podtailor.kube.tree import Path
-from podtailor.policy.layers import Layer
+from podtailor.policy.fragments.layers import Layer
 
 # What one layer says that a field should be. None removes it.
 Claim = tuple[Layer, Any]

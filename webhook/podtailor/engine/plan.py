@@ -9,9 +9,9 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.jobs.layers import for_role
 from podtailor.engine.resource_layers import ResourceLayers
 from podtailor.kube.schema import MAX_POD_BYTES
-from podtailor.policy.annotations import PodAnnotations
-from podtailor.policy.layers import Layer, in_order
-from podtailor.policy.objects import Rule
+from podtailor.policy.annotations.reading import PodAnnotations
+from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.fragments.layers import Layer, in_order
 from podtailor.policy.problems import Reason
 
 _TOO_LARGE = "would add more than the 1.5 MiB that a pod can hold; use fewer containers or entries"

@@ -14,9 +14,9 @@ from podtailor.engine.resolve import resolve
 from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json, dig, put
-from podtailor.policy.annotations import APPLIED
+from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem
-from podtailor.policy.schema_reader import Dialect, conform
 
 
 def admit_pod(request: Request, audit: bool) -> Decision:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from podtailor.kube.pod_sets import PLAIN, PodSet, Role
 from podtailor.kube.tree import Json
-from podtailor.policy.settings import Settings
+from podtailor.policy.catalog.settings import Settings
 
 
 class Request(NamedTuple):

@@ -7,7 +7,7 @@ from podtailor.engine.draft import Draft
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import LIMIT_RANGER, SIDES, STANDARD_RESOURCES, read_limit_ranger
 from podtailor.kube.tree import Json
-from podtailor.policy.layers import POD, UNCHOSEN, Layer, Rank, built_in
+from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer, Rank, built_in
 
 Sides = dict[str, Quantity | None]  # requests, limits or both. None removes that side.
 LayeredAmounts = list[tuple[Layer, dict[str, Sides]]]  # lowest layer first, each by proper resource name

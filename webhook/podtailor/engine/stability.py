@@ -8,7 +8,7 @@ from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan
 from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH
 from podtailor.kube.tree import dig
-from podtailor.policy.layers import Rank
+from podtailor.policy.fragments.layers import Rank
 
 _OF_THE_POD = (Rank.POD, Rank.BUILT_IN)  # its own value, or a repair of that
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
-from podtailor.explain.drift import Present
+from podtailor.explain.record.drift import Present
 from podtailor.kube.tree import Json
-from podtailor.policy.files import Config
+from podtailor.policy.files.config import Config
 
 
 class ClusterView(Protocol):

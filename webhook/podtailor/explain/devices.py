@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from podtailor.kube.resources import containers_total
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.devices import FRACTIONS
-from podtailor.policy.gpus import GpuSettings, fraction_count
+from podtailor.policy.devices.gpus import GpuSettings, fraction_count
+from podtailor.policy.devices.vendors import FRACTIONS
 
 CLAIMS = "claims"
 FRACTIONAL = "fractions"

@@ -6,12 +6,12 @@ from podtailor.engine.admit import Decision, Outcome, admit
 from podtailor.engine.jobs.repeats import stale_repeats
 from podtailor.engine.wording import as_warnings
 from podtailor.explain.cluster_view import ClusterView
-from podtailor.explain.drift import Drift, Present, drift_since
-from podtailor.explain.kueue import Hold, kueue_hold
-from podtailor.explain.provenance import Provenance, from_ledger, from_record
-from podtailor.explain.record_reader import has_record, read_record
+from podtailor.explain.record.drift import Drift, Present, drift_since
+from podtailor.explain.record.provenance import Provenance, from_ledger, from_record
+from podtailor.explain.record.reader import has_record, read_record
 from podtailor.explain.retries import Retry, against_first_attempt, recorded_retry
-from podtailor.explain.scheduling import Scheduling, judge_nodes, latest_events, scheduling_of
+from podtailor.explain.scheduling.kueue import Hold, kueue_hold
+from podtailor.explain.scheduling.obstacles import Scheduling, judge_nodes, latest_events, scheduling_of
 from podtailor.explain.subject import (
     NOT_SENT,
     DecidedPod,
@@ -25,12 +25,12 @@ from podtailor.explain.trial import Trial
 from podtailor.kube.jobs import is_job
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations import APPLIED
+from podtailor.policy.annotations.reading import APPLIED
 from podtailor.policy.attempts import attempt_of, with_attempt
-from podtailor.policy.files import Config
+from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.files.config import Config
 from podtailor.policy.flyte import PREFIX
-from podtailor.policy.gpus import GpuSettings
-from podtailor.policy.layers import POD, built_in
+from podtailor.policy.fragments.layers import POD, built_in
 
 _FOLLOWS = built_in("follows the template").id
 

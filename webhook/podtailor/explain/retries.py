@@ -6,11 +6,11 @@ import orjson
 
 from podtailor.engine.admit import Decision
 from podtailor.engine.wording import without_env_values
-from podtailor.explain.provenance import Provenance, fields_of, unnumbered
+from podtailor.explain.record.provenance import Provenance, fields_of, unnumbered
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations import GROWN_FROM
+from podtailor.policy.annotations.reading import GROWN_FROM
 from podtailor.policy.attempts import attempt_of
-from podtailor.policy.layers import POD, LayerKind
+from podtailor.policy.fragments.layers import POD, LayerKind
 
 
 @dataclass(frozen=True)

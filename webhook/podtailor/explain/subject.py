@@ -9,7 +9,7 @@ from podtailor.engine.jobs.templates import with_pod
 from podtailor.kube.jobs import is_job, kind_of
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json
-from podtailor.policy.files import Document
+from podtailor.policy.files.config import Document
 from podtailor.policy.flyte import PREFIX, has_flyte_labels
 from podtailor.policy.problems import InputError
 

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from podtailor.engine.admit import Decision, admit
-from podtailor.explain.record_reader import has_record
-from podtailor.explain.rewind import rewind
+from podtailor.explain.record.reader import has_record
+from podtailor.explain.record.rewind import rewind
 from podtailor.explain.subject import Subject, pods_in, with_each_pod
 from podtailor.kube.tree import Json
 from podtailor.policy.attempts import with_attempt
-from podtailor.policy.settings import Settings
+from podtailor.policy.catalog.settings import Settings
 
 
 class Trial(NamedTuple):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
 from podtailor.engine.wording import as_message, as_warnings, one_line
 from podtailor.kube.tree import show_path
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.objects import POLICY_SPECS, read_policy
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.objects import POLICY_SPECS, read_policy
 from podtailor.policy.problems import Problem, Reason
 from podtailor.server import metrics
 from podtailor.server.calls import Call, ShedCause

@@ -10,8 +10,8 @@ from prometheus_client.registry import Collector
 from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Decision, Outcome
 from podtailor.engine.ledger import Repair
 from podtailor.kube.jobs import JOB_KINDS
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.objects import POLICY_SPECS
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.objects import POLICY_SPECS
 from podtailor.policy.problems import Reason
 from podtailor.server.calls import ShedCause
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from prometheus_client import REGISTRY
 
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import load_config
-from podtailor.policy.presets import read_chart_config
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import load_config
+from podtailor.policy.files.presets import read_chart_config
 from podtailor.policy.problems import InputError
 from podtailor.server import logs
 from podtailor.server.admission import Admission

@@ -9,7 +9,7 @@ from podtailor.cli.offline_warnings import selector_warnings
 from podtailor.cli.options import source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
-from podtailor.explain.offer import offer_in
+from podtailor.report.offer import offer_in
 
 EXAMPLES = """\b
 Examples:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from podtailor.explain.offer import Offer, OfferedAccelerator, OfferedTemplate
-from podtailor.policy.layers import Origin
+from podtailor.policy.fragments.layers import Origin
+from podtailor.report.offer import Offer, OfferedAccelerator, OfferedTemplate
 
 
 class Row(NamedTuple):

@@ -8,9 +8,9 @@ from podtailor.cli.doctor.findings import Finding, Status
 from podtailor.cluster.installed import NODES
 from podtailor.kube.placement import Placement
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.accelerators import Accelerator
+from podtailor.policy.devices.accelerators import Accelerator
+from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.problems import listing
-from podtailor.policy.schema_reader import NONE
 
 
 def accelerators(cluster: Cluster) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ from podtailor.cluster.installed import PODS, Installed, refusal_of
 from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.catalog import KINDS, Catalog
-from podtailor.policy.settings import Settings
+from podtailor.policy.catalog.catalog import KINDS, Catalog
+from podtailor.policy.catalog.settings import Settings
 
 # The second leaves out what the first has found, so that no pod counts twice.
 _FLYTE_PODS = ("execution-id,node-id", "flyte.org/run,flyte.org/action,!execution-id")

@@ -9,7 +9,7 @@ from podtailor.cluster.installed import PODS, refusal_of
 from podtailor.cluster.mirror import OPT_IN_VALUES
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations import APPLIED
+from podtailor.policy.annotations.reading import APPLIED
 from podtailor.policy.flyte import PREFIX
 
 # The API server refuses this spelling, so only podtailor can get the pod through. A GPU would need quota.
@@ -18,7 +18,7 @@ _MAX_NAMESPACES = 3  # to try, since a spent quota in the first says nothing of 
 
 _FIREWALL = (
     "The API server can't reach the replicas. See the endpoints check; then open the firewall or "
-    "networkPolicy.webhookFrom to ports.webhook (docs/install.md, Platforms)."
+    "networkPolicy.webhookFrom to ports.webhook (docs/reference/install.md, Platforms)."
 )
 _CERTIFICATE = (
     "The API server doesn't trust what the replicas serve. See the caBundle and certificate checks; "

@@ -8,7 +8,7 @@ from podtailor.cluster.installed import REGISTRATION, refusal_of
 from podtailor.cluster.mirror import OPT_IN_LABEL
 from podtailor.kube.tree import Json
 
-RESTORE = "Restore it with `helm upgrade` (docs/operations.md)."
+RESTORE = "Restore it with `helm upgrade` (docs/reference/operations.md)."
 
 
 class Status(StrEnum):
@@ -50,7 +50,7 @@ class Result:
 def unreadable(error: ApiError) -> Finding:
     """The finding for a read that failed."""
     if error.status == 403:
-        fix = "Run doctor as someone who has this right (docs/troubleshooting.md lists them)."
+        fix = "Run doctor as someone who has this right (docs/reference/troubleshooting.md lists them)."
         return Finding(Status.UNKNOWN, refusal_of(error), fix)
     if error.status == 404 and REGISTRATION in str(error):
         return Finding(Status.UNKNOWN, "Not checked, since podtailor is not registered.")

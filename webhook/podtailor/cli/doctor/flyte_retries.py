@@ -9,7 +9,7 @@ from podtailor.cli.doctor.findings import Finding, Status
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import CONFIG_MAPS
 from podtailor.kube.tree import Json
-from podtailor.policy.text import TextError, read_file_text
+from podtailor.policy.files.text import TextError, read_file_text
 
 # Time for an alert to fire, and for someone to act on it.
 _ENOUGH_SECONDS = 600
@@ -30,7 +30,7 @@ _FLYTE_2_SECONDS_PER_FAILURE = 0.06
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = re.compile(rf"([\d.]+)({'|'.join(_SECONDS)})")
 
-_SEE = '("Prepare Flyte for an outage" in docs/install.md)'
+_SEE = '("Prepare Flyte for an outage" in docs/reference/install.md)'
 _FLYTE_1_FIX = (
     "Set propeller.max-workflow-retries to 30, and propeller.queue.queue to "
     f"{{type: maxof, base-delay: 5s, max-delay: 120s}} {_SEE}."

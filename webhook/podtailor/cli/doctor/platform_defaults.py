@@ -8,12 +8,12 @@ from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Status
 from podtailor.cli.yaml_writer import to_yaml
 from podtailor.cluster.mirror import OPT_IN_VALUES
-from podtailor.explain.record_reader import read_record
+from podtailor.explain.record.reader import read_record
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import LIMIT_RANGER, SIDES, read_limit_ranger
 from podtailor.kube.tree import Entry, Json, dig
+from podtailor.policy.catalog.objects import API_VERSION, NAMESPACE_POLICY
 from podtailor.policy.flyte import find_primary
-from podtailor.policy.objects import API_VERSION, NAMESPACE_POLICY
 
 Size = tuple[tuple[str, str], ...]  # each resource, with its amount as the API server spells it
 

@@ -9,7 +9,7 @@ from podtailor.cluster.client import ApiError
 from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES, Resource
 from podtailor.cluster.status import NOT_ENABLED, VALID, Subject, Verdict
 from podtailor.kube.tree import Json
-from podtailor.policy.objects import read_policy
+from podtailor.policy.catalog.objects import read_policy
 
 
 def policies(cluster: Cluster) -> Iterator[Finding]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from podtailor.kube.tree import Path, dig
-from podtailor.policy.fragments import Fragment
+from podtailor.policy.catalog.settings import Settings
+from podtailor.policy.fragments.fragment import Fragment
+from podtailor.policy.fragments.merge_rules import Assign
+from podtailor.policy.fragments.substitution import Substitutable
 from podtailor.policy.globs import matches_any
-from podtailor.policy.merge_rules import Assign
-from podtailor.policy.settings import Settings
-from podtailor.policy.substitution import Substitutable
 
 
 class Kind(NamedTuple):

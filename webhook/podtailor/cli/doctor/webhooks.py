@@ -39,7 +39,7 @@ _POD_CREATION = {
 def registration(cluster: Cluster) -> Iterator[Finding]:
     if not cluster.find(MUTATING_WEBHOOKS, REGISTRATION):
         message = f"There is no MutatingWebhookConfiguration {REGISTRATION}, so no pod reaches podtailor."
-        yield Finding(Status.FAILED, message, "Install the chart (docs/install.md), or `helm upgrade` it.")
+        yield Finding(Status.FAILED, message, "Install the chart (docs/reference/install.md), or upgrade it.")
         return
     webhooks = _for_new_pods(cluster.registration)
     if unserved := _unserved(webhooks, "mutate"):
@@ -90,7 +90,7 @@ def endpoints(cluster: Cluster) -> Iterator[Finding]:
         yield Finding(
             Status.FAILED,
             f"No replica is ready behind Service {namespace}/{name}.{_replica_states(cluster, service)}",
-            'Look at the replicas, and at "When it is down" in docs/operations.md:',
+            'Look at the replicas, and at "When it is down" in docs/reference/operations.md:',
             f"kubectl -n {namespace} describe replicasets,pods",
         )
 

@@ -15,15 +15,15 @@ from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
 from podtailor.explain.cluster_view import ClusterView
 from podtailor.explain.explanation import Explanation, explain_stored, explain_trial
-from podtailor.explain.provenance import Provenance
-from podtailor.explain.rewind import as_created
+from podtailor.explain.record.provenance import Provenance
+from podtailor.explain.record.rewind import as_created
 from podtailor.explain.subject import NOT_SENT, Subject
 from podtailor.explain.trial import run_trial
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.names import subdomain_fault
 from podtailor.kube.node_fit import node_problems
 from podtailor.kube.tree import show_field
-from podtailor.policy.files import SUFFIXES, Config, Document, Source
+from podtailor.policy.files.config import SUFFIXES, Config, Document, Source
 from podtailor.policy.problems import InputError, Problem
 
 EXAMPLES = """\b

@@ -9,11 +9,11 @@ import orjson
 
 from podtailor.cli.page import Page
 from podtailor.engine.wording import one_line
-from podtailor.explain.provenance import Provenance
+from podtailor.explain.record.provenance import Provenance
 from podtailor.kube.placement import TERMS_PATH
 from podtailor.kube.resources import SIDES
 from podtailor.kube.tree import Entry, Path, show_field
-from podtailor.policy.layers import LayerId, Origin
+from podtailor.policy.fragments.layers import LayerId, Origin
 
 _MAX_VALUE_LENGTH = 160  # -o json has the rest
 

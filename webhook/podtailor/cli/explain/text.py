@@ -7,12 +7,12 @@ from podtailor.cli.console import counted
 from podtailor.cli.explain.fields import LayerNames, layers_in, print_fields
 from podtailor.cli.page import Page
 from podtailor.engine.admit import Outcome
-from podtailor.explain.drift import Drift, State
 from podtailor.explain.explanation import Admission, Explanation, Recorded
-from podtailor.explain.nodes import Cause
-from podtailor.explain.scheduling import Scheduling
+from podtailor.explain.record.drift import Drift, State
+from podtailor.explain.scheduling.nodes import Cause
+from podtailor.explain.scheduling.obstacles import Scheduling
 from podtailor.kube.node_fit import Kind, Verdict
-from podtailor.policy.layers import LayerId
+from podtailor.policy.fragments.layers import LayerId
 
 _MAX_GROUPS = 8
 _MAX_EXAMPLES = 3

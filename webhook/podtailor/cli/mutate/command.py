@@ -15,11 +15,11 @@ from podtailor.cli.offline_warnings import config_warnings
 from podtailor.cli.options import attempt_option, source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.yaml_writer import to_yaml
-from podtailor.explain.rewind import as_created
+from podtailor.explain.record.rewind import as_created
 from podtailor.explain.subject import MANAGED, Subject
-from podtailor.explain.summary import Summary
 from podtailor.explain.trial import Trial, run_trial
 from podtailor.kube.tree import Json
+from podtailor.report.summary import Summary
 
 EXAMPLES = """\b
 Examples:

@@ -6,10 +6,10 @@ from podtailor.explain.trial import Trial
 from podtailor.kube.placement import Placement
 from podtailor.kube.pod_sets import TASK
 from podtailor.kube.tree import Json
+from podtailor.lint.fragments import in_words
 from podtailor.policy.attempts import task_container
+from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.flyte import task_names
-from podtailor.policy.lint_fragments import in_words
-from podtailor.policy.settings import Settings
 
 
 def decision_as_json(trial: Trial) -> Json:

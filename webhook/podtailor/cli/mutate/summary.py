@@ -7,7 +7,7 @@ from rich.table import Table
 from podtailor.cli.console import console, counted, say, text
 from podtailor.engine.admit import Outcome
 from podtailor.explain.subject import MANAGED
-from podtailor.explain.summary import DIFFERENT, Cause, Summary
+from podtailor.report.summary import DIFFERENT, Cause, Summary
 
 MAX_CAUSES = 20
 MAX_DETAILS = 4

@@ -18,11 +18,11 @@ from podtailor.cli.options import source_options
 from podtailor.cli.report.log_reader import MARK, Log, read_log
 from podtailor.cli.report.output import Report, as_json, print_report
 from podtailor.cli.sources import Sources
-from podtailor.explain.usage import COLUMNS, Usage
-from podtailor.explain.uses import use_of
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import Source
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import Source
 from podtailor.policy.problems import InputError, suggest
+from podtailor.report.usage import COLUMNS, Usage
+from podtailor.report.uses import use_of
 
 EXAMPLES = """\b
 Examples:

@@ -9,10 +9,10 @@ import orjson
 
 from podtailor.engine.layers.gpus import CLAIM_PREFIX
 from podtailor.explain.devices import CLAIMS
-from podtailor.explain.usage import Result, Use, task_of
 from podtailor.kube.quantity import parse_quantity
 from podtailor.kube.tree import Json
-from podtailor.policy.gpus import GpuSettings
+from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.report.usage import Result, Use, task_of
 
 MARK = '"decision"'
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from podtailor.cli.console import counted
 from podtailor.cli.page import Page
 from podtailor.cli.report.log_reader import Log
-from podtailor.explain.usage import Definition, Result, Tally, Usage
 from podtailor.kube.tree import Json
+from podtailor.report.usage import Definition, Result, Tally, Usage
 
 MAX_ROWS = 50
 MAX_CAUSES = 20

@@ -11,7 +11,7 @@ from podtailor.cli.inputs import unshared
 from podtailor.cli.test.format import Expect, PodExpect, Resources
 from podtailor.cli.test.prepare import Prepared
 from podtailor.engine.admit import Decision, Outcome, admit
-from podtailor.explain.comparison import is_same_amount
+from podtailor.explain.record.comparison import is_same_amount
 from podtailor.explain.subject import pods_in
 from podtailor.kube.jobs import is_job
 from podtailor.kube.names import quote
@@ -19,7 +19,7 @@ from podtailor.kube.placement import Placement
 from podtailor.kube.resources import SIDES
 from podtailor.kube.schema import CONTAINER_LISTS, STRUCTS
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.lint_fragments import in_words
+from podtailor.lint.fragments import in_words
 from podtailor.policy.problems import Invalid, Location, Problem, listing, suggest
 
 # How the tolerations, volume and mount begin that an API server adds to every pod.

@@ -14,8 +14,8 @@ from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.test.checks import Verdict, judge
 from podtailor.cli.test.prepare import Prepared, prepare
-from podtailor.policy.catalog import Catalog
-from podtailor.policy.files import SUFFIXES, Config, Document, Source, find_files
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.files.config import SUFFIXES, Config, Document, Source, find_files
 from podtailor.policy.problems import InputError, Invalid, Problem
 
 EXAMPLES = """\b

@@ -18,7 +18,7 @@ from podtailor.kube.names import dns_label_fault
 from podtailor.kube.tree import Json
 from podtailor.kube.validity import MAX_INT32
 from podtailor.policy.problems import Invalid, Problem, suggest
-from podtailor.policy.values import QuantityValue
+from podtailor.policy.spec.values import QuantityValue
 
 
 def _whole_number_as_text(value: Any) -> Any:

@@ -14,11 +14,11 @@ from podtailor.kube.names import quote
 from podtailor.kube.tree import Json
 from podtailor.policy import flyte
 from podtailor.policy.attempts import with_attempt
-from podtailor.policy.catalog import KINDS, Catalog
-from podtailor.policy.files import Config, Document
-from podtailor.policy.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY
+from podtailor.policy.catalog.catalog import KINDS, Catalog
+from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY
+from podtailor.policy.catalog.settings import Settings
+from podtailor.policy.files.config import Config, Document
 from podtailor.policy.problems import InputError, Invalid, Problem, suggest
-from podtailor.policy.settings import Settings
 
 OWN_POLICY = "test-case"
 

@@ -8,9 +8,9 @@ from podtailor.engine.ledger import Field
 from podtailor.engine.plan import Plan
 from podtailor.kube.quantity import Quantity, from_milli, parse_quantity
 from podtailor.kube.resources import SIDES, is_extended, pod_total
-from podtailor.policy.gpus import GpuSettings, fraction_count
-from podtailor.policy.layers import Rank
-from podtailor.policy.objects import CLUSTER_POLICY
+from podtailor.policy.catalog.objects import CLUSTER_POLICY
+from podtailor.policy.devices.gpus import GpuSettings, fraction_count
+from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import Reason, listing
 
 

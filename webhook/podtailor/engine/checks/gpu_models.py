@@ -6,9 +6,9 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.placement import PREFERRED_PATH, Term
 from podtailor.kube.selectors import Requirement
-from podtailor.policy.fragments import Fragment
+from podtailor.policy.fragments.fragment import Fragment
+from podtailor.policy.fragments.merge_rules import Upsert
 from podtailor.policy.globs import matches_any
-from podtailor.policy.merge_rules import Upsert
 from podtailor.policy.problems import Reason, listing
 
 

@@ -7,8 +7,8 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.engine.resource_layers import extended_amount
 from podtailor.kube.quantity import Quantity
-from podtailor.policy.annotations import SIZING_KEYS
-from podtailor.policy.layers import Layer, Rank
+from podtailor.policy.annotations.reading import SIZING_KEYS
+from podtailor.policy.fragments.layers import Layer, Rank
 
 
 def warn_of_lost_templates(draft: Draft, plan: Plan) -> None:

@@ -3,8 +3,8 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.policy import flyte
-from podtailor.policy.annotations import SIZING_KEYS
-from podtailor.policy.layers import Rank
+from podtailor.policy.annotations.reading import SIZING_KEYS
+from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import Reason
 
 _TEMPLATES = (Rank.TEMPLATE, Rank.OVERRIDE_TEMPLATE)

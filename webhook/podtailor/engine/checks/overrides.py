@@ -10,8 +10,8 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH
 from podtailor.kube.tree import Entry, Path, key_of
 from podtailor.policy import flyte
-from podtailor.policy.fragments import PROTECTED
-from podtailor.policy.layers import Rank
+from podtailor.policy.fragments.fragment import PROTECTED
+from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import MAX_PROBLEMS, Reason
 
 # What `override` may always set. Tolerations, volumes, mounts and env depend on the entry: see _is_harmless.

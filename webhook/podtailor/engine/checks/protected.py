@@ -6,8 +6,8 @@ The other protected fields are refused when a policy is read, or with the rest o
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.tree import Path
-from podtailor.policy.fragments import PROTECTED
-from podtailor.policy.layers import Rank
+from podtailor.policy.fragments.fragment import PROTECTED
+from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import Reason
 
 _RESTART_FIELDS = ("restartPolicy", "restartPolicyRules")

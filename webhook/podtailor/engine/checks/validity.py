@@ -15,7 +15,7 @@ from podtailor.kube.annotations import annotation_fault
 from podtailor.kube.resources import SIDES
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Json, Path, dig
-from podtailor.policy.layers import Rank
+from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import MAX_PROBLEMS, Reason, listing
 
 MAX_ANNOTATION_BYTES = 256 * 1024

@@ -5,7 +5,7 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.quantity import from_milli, parse_quantity
 from podtailor.kube.resources import amounts, pod_total
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.layers import Rank
+from podtailor.policy.fragments.layers import Rank
 
 
 def check_volume_sizes(draft: Draft, plan: Plan) -> None:

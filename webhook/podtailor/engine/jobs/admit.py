@@ -15,9 +15,9 @@ from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.pod_sets import PodSet, Role, computing
 from podtailor.kube.tree import Json, put
 from podtailor.policy import flyte
-from podtailor.policy.annotations import APPLIED
+from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem
-from podtailor.policy.settings import Settings
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from podtailor.engine.request import Request
 from podtailor.kube.schema import CLAIMS_PATH, CONTAINER_LISTS, POD_CLAIMS_PATH
-from podtailor.policy.annotations import PodAnnotations
-from podtailor.policy.devices import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
-from podtailor.policy.fragments import ROLES, Fragment
-from podtailor.policy.layers import Layer, Rank
-from podtailor.policy.merge_rules import Edit
+from podtailor.policy.annotations.reading import PodAnnotations
+from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
+from podtailor.policy.fragments.fragment import ROLES, Fragment
+from podtailor.policy.fragments.layers import Layer, Rank
+from podtailor.policy.fragments.merge_rules import Edit
 
 # The ways to ask for a device that are not amounts.
 _DEVICE_PATHS = frozenset(

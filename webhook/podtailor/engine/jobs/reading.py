@@ -9,7 +9,7 @@ from podtailor.kube.jobs import JobKind, kind_of
 from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import PodSet, find_entries
 from podtailor.kube.tree import Json, dig, show_path
-from podtailor.policy.annotations import APPLIED, MAX_BYTES
+from podtailor.policy.annotations.reading import APPLIED, MAX_BYTES
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.problems import Problem, Reason, listing
 

@@ -6,7 +6,7 @@ from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
 from podtailor.kube.resources import amounts
 from podtailor.kube.tree import Json, Path
-from podtailor.policy.gpus import GpuSettings
+from podtailor.policy.devices.gpus import GpuSettings
 
 
 def stale_repeats(

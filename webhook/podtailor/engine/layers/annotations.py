@@ -5,7 +5,7 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.names import quote
 from podtailor.policy import flyte
-from podtailor.policy.annotations import PodAnnotations, read_pod_annotations
+from podtailor.policy.annotations.reading import PodAnnotations, read_pod_annotations
 from podtailor.policy.attempts import attempt_of, task_container
 from podtailor.policy.problems import Reason, listing
 

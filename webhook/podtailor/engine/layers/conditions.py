@@ -8,10 +8,10 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.resources import amounts
 from podtailor.policy import flyte
 from podtailor.policy.attempts import attempt_of, task_container
+from podtailor.policy.catalog.objects import Rule
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import lazy
-from podtailor.policy.objects import Rule
-from podtailor.policy.rule_models import When
+from podtailor.policy.spec.rule_models import When
 
 
 class _Subject:

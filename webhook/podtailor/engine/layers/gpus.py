@@ -12,15 +12,23 @@ from podtailor.engine.resource_layers import extended_amount
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import amount_fault
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
-from podtailor.policy import models
-from podtailor.policy.accelerators import Accelerator
-from podtailor.policy.alternatives import any_of
-from podtailor.policy.devices import QUALIFIERS
-from podtailor.policy.fragments import ContainerFragment, Fragment
-from podtailor.policy.layers import UNCHOSEN, Layer, LayerId, LayerKind, Rank, from_annotation, in_order
-from podtailor.policy.merge_rules import edits_of
+from podtailor.policy.devices.accelerators import Accelerator
+from podtailor.policy.devices.alternatives import any_of
+from podtailor.policy.devices.vendors import QUALIFIERS
+from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
+from podtailor.policy.fragments.layers import (
+    UNCHOSEN,
+    Layer,
+    LayerId,
+    LayerKind,
+    Rank,
+    from_annotation,
+    in_order,
+)
+from podtailor.policy.fragments.merge_rules import edits_of
+from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.problems import InputError, Reason
-from podtailor.policy.schema_reader import NONE
+from podtailor.policy.spec import models
 
 CLAIM_PREFIX = "podtailor-gpu-"
 MAX_CLAIMS = 64  # each is an object of its own, and no node has more cards

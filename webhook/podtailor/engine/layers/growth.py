@@ -13,10 +13,10 @@ from podtailor.kube.quantity import Quantity, from_milli, parse_quantity
 from podtailor.kube.resources import SIDES, amounts
 from podtailor.kube.tree import dig
 from podtailor.policy.attempts import attempt_of
-from podtailor.policy.fragments import ContainerFragment, Fragment
-from podtailor.policy.layers import Layer, LayerId, LayerKind, Rank
-from podtailor.policy.objects import Rule
-from podtailor.policy.rule_models import Growth
+from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
+from podtailor.policy.fragments.layers import Layer, LayerId, LayerKind, Rank
+from podtailor.policy.spec.rule_models import Growth
 
 # With no traps, a power that overflows is infinity, and so above any `max`.
 _ARITHMETIC = Context(prec=60, traps=[])

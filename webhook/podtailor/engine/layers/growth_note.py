@@ -8,8 +8,8 @@ from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import SIDES, amounts
-from podtailor.policy.annotations import GROWN_FROM
-from podtailor.policy.merge_rules import Assign
+from podtailor.policy.annotations.reading import GROWN_FROM
+from podtailor.policy.fragments.merge_rules import Assign
 
 Amounts = dict[str, dict[str, Quantity]]  # side → resource → amount
 

@@ -5,7 +5,7 @@ from copy import copy
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.engine.steps import computed_fields, containers, merge, resources
-from podtailor.policy.layers import Layer
+from podtailor.policy.fragments.layers import Layer
 
 
 def preview(draft: Draft, plan: Plan, layers: list[Layer], *, with_totals: bool = False) -> Draft:

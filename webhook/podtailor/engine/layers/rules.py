@@ -8,8 +8,8 @@ from podtailor.engine.layers import conditions, growth
 from podtailor.engine.layers.substitution import author_labels
 from podtailor.engine.plan import Plan
 from podtailor.kube.selectors import selects
-from podtailor.policy.layers import Layer, Rank
-from podtailor.policy.objects import Rule
+from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.fragments.layers import Layer, Rank
 
 
 def add_rules(draft: Draft, plan: Plan) -> None:

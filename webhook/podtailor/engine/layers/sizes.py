@@ -6,8 +6,8 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.resources import SIDES
-from podtailor.policy.fragments import ContainerFragment, Fragment
-from podtailor.policy.layers import Layer, LayerId, Rank, from_annotation
+from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
+from podtailor.policy.fragments.layers import Layer, LayerId, Rank, from_annotation
 
 
 def add_sizes(draft: Draft, plan: Plan) -> None:

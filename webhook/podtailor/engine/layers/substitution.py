@@ -7,9 +7,8 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.jobs import OPERATOR_LABEL_PREFIXES
 from podtailor.kube.names import label_value_fault
 from podtailor.kube.tree import Path
-from podtailor.policy.layers import Layer, Rank
-from podtailor.policy.problems import Reason
-from podtailor.policy.substitution import (
+from podtailor.policy.fragments.layers import Layer, Rank
+from podtailor.policy.fragments.substitution import (
     LABELS,
     Substitutable,
     circular_fault,
@@ -17,6 +16,7 @@ from podtailor.policy.substitution import (
     references,
     rewritten,
 )
+from podtailor.policy.problems import Reason
 
 
 def author_labels(draft: Draft, layers: Iterable[Layer]) -> dict[str, str]:

@@ -3,8 +3,8 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.layers.names import is_allowed, not_found
 from podtailor.engine.plan import Plan
-from podtailor.policy.layers import Layer, Rank, from_annotation
-from podtailor.policy.objects import Template
+from podtailor.policy.catalog.objects import Template
+from podtailor.policy.fragments.layers import Layer, Rank, from_annotation
 from podtailor.policy.problems import Reason
 
 

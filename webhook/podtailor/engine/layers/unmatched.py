@@ -4,8 +4,8 @@ from podtailor.engine.containers import NO_PRIMARY, addresses_in
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.names import quote
-from podtailor.policy.fragments import ROLES, ContainerFragment
-from podtailor.policy.layers import Layer, Rank
+from podtailor.policy.fragments.fragment import ROLES, ContainerFragment
+from podtailor.policy.fragments.layers import Layer, Rank
 from podtailor.policy.problems import Reason, listing
 
 

@@ -3,7 +3,7 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.tree import Json
-from podtailor.policy.layers import Layer, consequence_of
+from podtailor.policy.fragments.layers import Layer, consequence_of
 
 # The API server computes these from the field before them, and refuses a stale value.
 _COMPUTED = {"priorityClassName": ("priority", "preemptionPolicy"), "runtimeClassName": ("overhead",)}

@@ -4,7 +4,7 @@ from podtailor.engine.containers import has_copilot
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.policy import flyte
-from podtailor.policy.layers import built_in
+from podtailor.policy.fragments.layers import built_in
 
 _NATIVE = built_in("native sidecar beside Flyte's copilot")
 _PINNED = built_in("primary container for Flyte")

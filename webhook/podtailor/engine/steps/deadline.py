@@ -3,7 +3,7 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.tree import dig
-from podtailor.policy.layers import Layer, LayerId, LayerKind, Rank
+from podtailor.policy.fragments.layers import Layer, LayerId, LayerKind, Rank
 
 _DEADLINE = ("spec", "activeDeadlineSeconds")
 

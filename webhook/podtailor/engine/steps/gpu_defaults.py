@@ -4,10 +4,10 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan
 from podtailor.kube.taints import TOLERATIONS_PATH
-from podtailor.policy.devices import FRACTION_HOLDER, NVIDIA
-from podtailor.policy.gpus import fraction_count
-from podtailor.policy.layers import built_in
-from podtailor.policy.merge_rules import Edit, edits_of
+from podtailor.policy.devices.gpus import fraction_count
+from podtailor.policy.devices.vendors import FRACTION_HOLDER, NVIDIA
+from podtailor.policy.fragments.layers import built_in
+from podtailor.policy.fragments.merge_rules import Edit, edits_of
 
 _TOLERATED = built_in("GPU toleration")
 _HIDDEN = built_in("gpu.hideFromOtherContainers")

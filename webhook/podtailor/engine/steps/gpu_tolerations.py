@@ -7,9 +7,9 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.placement import Placement
 from podtailor.kube.taints import TOLERATIONS_PATH
 from podtailor.kube.tree import Entry, Json, dig
-from podtailor.policy.devices import QUALIFIERS
-from podtailor.policy.layers import Rank, consequence_of
-from podtailor.policy.merge_rules import IDENTITIES, edits_of
+from podtailor.policy.devices.vendors import QUALIFIERS
+from podtailor.policy.fragments.layers import Rank, consequence_of
+from podtailor.policy.fragments.merge_rules import IDENTITIES, edits_of
 
 _identify = IDENTITIES["Toleration"]
 

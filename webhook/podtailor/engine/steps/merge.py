@@ -4,7 +4,7 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.taints import TOLERATIONS_PATH
 from podtailor.kube.tree import dig
-from podtailor.policy.layers import Layer
+from podtailor.policy.fragments.layers import Layer
 
 
 def merge_layers(draft: Draft, plan: Plan) -> None:

@@ -10,8 +10,8 @@ from podtailor.engine.ledger import Field
 from podtailor.engine.plan import Plan
 from podtailor.kube.placement import ANY_NODE, MAX_TERMS, SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
 from podtailor.kube.tree import Entry, Path, dig
-from podtailor.policy.devices import QUALIFIERS
-from podtailor.policy.layers import POD, Layer, Rank, built_in
+from podtailor.policy.devices.vendors import QUALIFIERS
+from podtailor.policy.fragments.layers import POD, Layer, Rank, built_in
 from podtailor.policy.problems import Reason
 
 _ANYWHERE = Placement({})

@@ -6,7 +6,7 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.quantity import from_milli
 from podtailor.kube.resources import amounts, containers_total
 from podtailor.kube.tree import dig
-from podtailor.policy.layers import built_in
+from podtailor.policy.fragments.layers import built_in
 from podtailor.policy.problems import Reason
 
 _COVERED = built_in("pod-level request covers its containers")

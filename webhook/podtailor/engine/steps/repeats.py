@@ -3,7 +3,7 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan
-from podtailor.policy.layers import built_in
+from podtailor.policy.fragments.layers import built_in
 
 _REPEATS = built_in("removal of repeats")
 

@@ -4,8 +4,8 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import GpuChoice, Plan
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.kube.tree import Entry, Path, dig
-from podtailor.policy.devices import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
-from podtailor.policy.layers import Rank, consequence_of
+from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
+from podtailor.policy.fragments.layers import Rank, consequence_of
 
 
 def drop_replaced_claims(draft: Draft, plan: Plan) -> None:

@@ -17,7 +17,7 @@ from podtailor.kube.resources import (
     strike_from_limit_ranger,
 )
 from podtailor.kube.tree import Path
-from podtailor.policy.layers import POD, UNCHOSEN, Layer, Rank, built_in
+from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer, Rank, built_in
 from podtailor.policy.problems import Reason
 
 Claims = list[tuple[Layer, Quantity | None]]  # on one side of one resource, lowest layer first

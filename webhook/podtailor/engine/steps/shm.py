@@ -3,8 +3,8 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.tree import Json
-from podtailor.policy.layers import Layer, Rank, from_annotation
-from podtailor.policy.merge_rules import IDENTITIES, edits_of
+from podtailor.policy.fragments.layers import Layer, Rank, from_annotation
+from podtailor.policy.fragments.merge_rules import IDENTITIES, edits_of
 
 SHM_PATH = "/dev/shm"
 SHM_VOLUME = "podtailor-shm"

@@ -1,0 +1,1 @@
+"""Reads the `podtailor.io/applied` record of a stored pod, to explain or undo its changes."""

@@ -1,0 +1,54 @@
+"""How the decision on a rewound pod differs from what the stored pod got."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from podtailor.engine.admit import Decision
+from podtailor.engine.ledger import changes
+from podtailor.explain.record.provenance import fields_of, unnumbered
+from podtailor.explain.record.reader import read_record
+from podtailor.kube.quantity import QuantityError, parse_quantity
+from podtailor.kube.tree import Json, Path
+from podtailor.policy.fragments.layers import LayerId, LayerKind
+
+
+class Difference(NamedTuple):
+    layer: LayerId
+    verb: str
+    path: Path
+
+
+def differences(stored: Json, decision: Decision) -> Iterator[Difference]:
+    """Compares the fields that either admission changed, and so nothing that was added after the first."""
+    record, now = read_record(stored), changes(decision.fields)
+    then = {change.path: change.layer for change in record.changes} if record else {}
+    old, new = dict(fields_of(stored)), dict(fields_of(decision.pod))
+    for path in {**now, **then}:
+        value, layer = new.get(unnumbered(path)), now[path].layer.id if path in now else then[path]
+        # The API server computes again what a built-in step removed, such as `priority`.
+        is_recomputed = value is None and path in then and path in now and layer.kind is LayerKind.BUILT_IN
+        if is_recomputed or _holds(old.get(unnumbered(path)), value, path):
+            continue
+        if path not in now:
+            yield Difference(layer, "no longer changes", path)
+        else:
+            yield Difference(
+                layer, "now removes" if value is None else "changes" if path in then else "now sets", path
+            )
+
+
+def is_same_amount(one: Any, other: Any) -> bool:
+    try:
+        return parse_quantity(one).milli == parse_quantity(other).milli
+    except QuantityError:
+        return False
+
+
+def _holds(stored: Any, wanted: Any, path: Path) -> bool:
+    """Whether a stored value is the wanted one, with whatever the API server filled in or respelt."""
+    if isinstance(wanted, dict) and isinstance(stored, dict):
+        return all(_holds(stored.get(key), part, (*path, key)) for key, part in wanted.items())
+    if isinstance(wanted, list) and isinstance(stored, list) and len(wanted) == len(stored):
+        return all(_holds(each, part, path) for each, part in zip(stored, wanted, strict=True))
+    is_amount = "resources" in path or path[-1] == "sizeLimit"
+    return (stored or None) == (wanted or None) or (is_amount and is_same_amount(stored, wanted))

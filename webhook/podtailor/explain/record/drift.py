@@ -1,0 +1,105 @@
+"""Whether the policies and templates behind a stored pod have changed since its admission."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from podtailor.explain.record.reader import Applied
+from podtailor.kube.tree import Json
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.objects import origin_of
+from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
+
+FILES = "files"  # in `Present.unread`, beside kinds: the server's own --config
+
+_TEMPLATE = "PodTemplate"
+_DIGEST_LENGTH = 8  # no object lives to see a generation that long
+
+Key = tuple[str, str]  # an object's kind and name
+
+
+class State(StrEnum):
+    UNCHANGED = "unchanged"
+    CHANGED = "changed"
+    REPLACED = "replaced"  # by a newer object of the same name, whose generations start again
+    DELETED = "deleted"
+    DESELECTED = "deselected"  # the same policy, but the namespace's labels have changed
+    ADDED = "added"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Drift:
+    name: str  # `TailorPolicy/sizes`
+    state: State
+    admitted: str | None  # the generation or digest in the record
+    now: str | None
+
+
+@dataclass
+class Present:
+    """What applies in one namespace today."""
+
+    namespace: str
+    catalog: Catalog
+    objects: dict[Key, Json] = field(default_factory=dict)
+    unread: set[str] = field(default_factory=set)  # the kinds that could not be read, and FILES
+
+    def add(self, objects: Iterable[Json]) -> None:
+        """Adds objects. The first of a name counts, so give files first and the shared namespace last."""
+        for obj in objects:
+            self.catalog.put(obj, pinned=True)
+            self.objects.setdefault((obj["kind"], obj["metadata"]["name"]), obj)
+
+
+def drift_since(record: Applied | None, created: str, present: Present) -> list[Drift]:
+    """The state of each policy and template that applied to a pod, or applies now.
+
+    `created` is the pod's creationTimestamp. Both it and objects' are in UTC, so they sort as text.
+    """
+    settings = present.catalog.settings(present.namespace)
+    layers = dict.fromkeys(change.layer for change in record.changes) if record else {}
+    named = [*record.policies, *record.audited] if record else []
+    admitted = _versions([*named, *(layer.origin for layer in layers if layer.origin)])
+    selecting = _versions([*settings.origins, *(policy.origin for policy in settings.audited)])
+
+    def is_newer(key: Key) -> bool:
+        return bool((present.objects[key]["metadata"].get("creationTimestamp") or "") > created)
+
+    def drift_of(key: Key, version: str) -> Drift:
+        kind, name, is_digest = key[0], "/".join(key), len(version) == _DIGEST_LENGTH
+        # A policy with a digest came from a file. A PodTemplate has one wherever it came from.
+        places = {kind} if not is_digest else {FILES, kind} if kind == _TEMPLATE else {FILES}
+        if (obj := present.objects.get(key)) is None:
+            return Drift(name, State.UNKNOWN if places & present.unread else State.DELETED, version, None)
+        now = origin_of(obj).version
+        if is_newer(key) and not is_digest:
+            state = State.REPLACED
+        elif now != version:
+            state = State.CHANGED
+        elif kind != _TEMPLATE and key not in selecting and "Namespace" not in present.unread:
+            state = State.DESELECTED
+        else:
+            state = State.UNCHANGED
+        return Drift(name, state, version, now)
+
+    drifts = [drift_of(key, version) for key, version in admitted.items()]
+    is_complete = record is not None and not record.truncated
+    for key, now in _versions([*settings.origins, *_templates_now(layers, present)]).items():
+        if key not in admitted:
+            state = State.ADDED if is_complete or is_newer(key) else State.UNKNOWN
+            drifts.append(Drift("/".join(key), state, None, now))
+    return drifts
+
+
+def _templates_now(layers: Iterable[LayerId], present: Present) -> Iterator[Origin]:
+    """Where the templates that were used would come from today: a new one may hide the old."""
+    settings = present.catalog.settings(present.namespace)
+    for layer in layers:
+        is_template = layer.kind in (LayerKind.TEMPLATE, LayerKind.OVERRIDE_TEMPLATE)
+        if is_template and (template := settings.template(layer.subject)):
+            yield template.origin
+
+
+def _versions(origins: Iterable[Origin]) -> dict[Key, str]:
+    return {(origin.kind, origin.name): origin.version for origin in origins}

@@ -1,0 +1,1 @@
+"""Explains why a pod has not been scheduled."""

@@ -1,0 +1,1 @@
+"""Turns the past runs of a task into its TaskProfile. Pure."""

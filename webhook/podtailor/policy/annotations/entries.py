@@ -1,0 +1,181 @@
+"""`tasks`, `roles` and `on-retry`: annotations whose entries replace others, for some pods only."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from podtailor.kube.names import quote
+from podtailor.kube.pod_sets import Role
+from podtailor.kube.quantity import QuantityError
+from podtailor.kube.tree import Json
+from podtailor.policy.annotations.values import (
+    READERS,
+    SIZING_KEYS,
+    TEMPLATE_KEYS,
+    listed_names,
+    structured,
+    template_names,
+)
+from podtailor.policy.flyte import PREFIX
+from podtailor.policy.globs import matches
+from podtailor.policy.problems import MAX_PROBLEMS, InputError, Invalid, Problem, Reason, listing, nearest
+
+MAX_ENTRIES = 64
+MAX_GLOB_LENGTH = 512
+MAX_RETRY_STEPS = 8
+
+# They apply in this order, and an entry of one may hold those that follow it.
+TASKS, ROLES, ON_RETRY = ENTRY_KEYS = ("tasks", "roles", "on-retry")
+
+
+class Value(NamedTuple):
+    """One key's value, not yet read."""
+
+    source: str  # where it was written
+    written: Any
+    is_from_roles: bool = False
+
+
+Values = dict[str, Value]
+
+
+def is_tasks(key: str) -> bool:
+    return key == TASKS or key.startswith(f"{TASKS}.")
+
+
+def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
+    if key in ("managed", "enabled"):
+        return f"is a label of {'pods' if key == 'managed' else 'namespaces'}, not an annotation; move it"
+    if key in ENTRY_KEYS:
+        return f"is not a known key here; nest them in this order: {', '.join(ENTRY_KEYS)}"
+    return f"is not a known key; the nearest is {prefix}{nearest(key, known, cutoff=0)}"
+
+
+class Selection:
+    """The values that hold for one pod. Each `apply_` method lays the entries that match over them."""
+
+    def __init__(self, values: Values, role: Role) -> None:
+        self.values, self.role = values, role
+        self.problems: list[Problem] = []
+
+    @contextmanager
+    def reporting(self, source: str) -> Iterator[None]:
+        """Notes bad input as a problem of `source`, and goes on after the block."""
+        try:
+            yield
+        except (InputError, QuantityError) as error:
+            found = error.problems if isinstance(error, Invalid) else [Problem((), str(error))]
+            self.problems += [problem._replace(source=source, reason=Reason.ANNOTATION) for problem in found]
+
+    def apply_tasks(self, task_names: Collection[str]) -> None:
+        for key in sorted(filter(is_tasks, self.values)):
+            tasks = self.values.pop(key)
+            entries = self._mapping(tasks, "task-name globs", "{'*.train': {gpu: 4}}")
+            for glob, entry in entries.items():
+                if len(glob) > MAX_GLOB_LENGTH:
+                    self._refuse(tasks, (glob[:80],), f"is longer than a glob's {MAX_GLOB_LENGTH} characters")
+                    continue
+                values = self._entry(tasks, glob, entry, (ROLES, ON_RETRY))
+                if values and any(matches(name, glob) for name in task_names):
+                    self._apply(values)
+
+    def apply_roles(self) -> None:
+        """A plain pod ignores `roles`, since a launch's annotations reach every pod."""
+        role, roles = self.role, self.values.pop(ROLES, None)
+        for key in SIZING_KEYS:
+            if key in self.values and not self._takes(key, self.values[key]):
+                del self.values[key]
+        if not roles or not role.is_tailored:
+            return
+        roles, by_role = roles._replace(is_from_roles=True), {}
+        for name, entry in self._mapping(roles, "roles", "{head: {memory: 16Gi}}").items():
+            if role.known is not None and name not in role.known:
+                guess = nearest(name, role.known)
+                hint = f" (did you mean {guess}?)" if guess else ""
+                self._refuse(
+                    roles, (), f"the job has no role {quote(name)}{hint}; it has: {listing(role.known)}"
+                )
+            by_role[name] = self._entry(roles, name, entry, (ON_RETRY,))
+        for name in role.names:
+            self._apply(by_role.get(name, {}))
+
+    def apply_on_retry(self, attempt: int) -> list[Values]:
+        """Returns every step, those of later attempts too."""
+        if not (ladder := self.values.pop(ON_RETRY, None)):
+            return []
+        steps = []
+        for index, entry in enumerate(self._list(ladder)):
+            values = self._entry(ladder, index, entry, ())
+            steps.append({key: value for key, value in values.items() if self._takes(key, value)})
+        for step in steps[: attempt - 1]:
+            self._apply(step)
+        return [{key: _without_plus(key, value) for key, value in step.items()} for step in steps]
+
+    def _takes(self, key: str, value: Value) -> bool:
+        """A role that doesn't compute takes only the sizes that name it. The others are still checked."""
+        if self.role.computes or value.is_from_roles or key not in SIZING_KEYS:
+            return True
+        with self.reporting(value.source):
+            READERS[key](value.written)
+        return False
+
+    def _apply(self, values: Values) -> None:
+        for key, value in values.items():
+            if not _has_plus(key, value):
+                self.values[key] = value
+                continue
+            with self.reporting(value.source):
+                added = template_names(_without_plus(key, value).written)
+                earlier = template_names(self.values[key].written) if key in self.values else ()
+                self.values[key] = value._replace(written=[*(n for n in earlier if n not in added), *added])
+
+    def _mapping(self, holder: Value, keys: str, example: str) -> Json:
+        with self.reporting(holder.source):
+            if not isinstance(entries := structured(holder.written), dict | None):
+                raise InputError(f"must map {keys} to annotations, such as {example}")
+            if len(entries or ()) > MAX_ENTRIES:
+                raise InputError(f"has {len(entries or ())} entries, and the limit is {MAX_ENTRIES}")
+            return entries or {}
+        return {}
+
+    def _list(self, holder: Value) -> list[Any]:
+        with self.reporting(holder.source):
+            if not isinstance(steps := structured(holder.written), list | None):
+                raise InputError("must be a list with an entry for each retry, such as [{memory: 32Gi}]")
+            if (count := len(steps or ())) > MAX_RETRY_STEPS:
+                fix = "remove some, since the last applies to every later attempt"
+                raise InputError(f"has {count} steps, and the limit is {MAX_RETRY_STEPS}; {fix}")
+            return steps or []
+        return []
+
+    def _entry(self, holder: Value, name: str | int, entry: Any, nested: tuple[str, ...]) -> Values:
+        """One entry's values. Its keys are checked whether or not it applies, to find a slip at once."""
+        if not isinstance(entry, dict | None):
+            self._refuse(holder, (name,), "must map annotations to values, such as {gpu: 4}")
+            return {}
+        values = {}
+        for written, value in (entry or {}).items():
+            if len(self.problems) >= MAX_PROBLEMS:
+                break
+            key = written.removeprefix(PREFIX)
+            if key not in READERS and key not in nested:
+                self._refuse(holder, (name, written[:80]), unknown_key(key, (*READERS, *nested)))
+            elif value is not None:
+                values[key] = Value(f"{holder.source}[{name}].{key}", value, holder.is_from_roles)
+        return values
+
+    def _refuse(self, holder: Value, path: tuple[str | int, ...], message: str) -> None:
+        self.problems.append(Problem(path, message, holder.source, Reason.ANNOTATION))
+
+
+def _has_plus(key: str, value: Value) -> bool:
+    """Whether a list of templates adds to the earlier one, instead of replacing it."""
+    listed = value.written if isinstance(value.written, list) else [value.written]
+    is_flat = key in TEMPLATE_KEYS and all(isinstance(name, str) for name in listed)
+    return is_flat and bool(listed) and listed[0].lstrip().startswith("+")
+
+
+def _without_plus(key: str, value: Value) -> Value:
+    if not _has_plus(key, value):
+        return value
+    return value._replace(written=[name.removeprefix("+") for name in listed_names(value.written)])

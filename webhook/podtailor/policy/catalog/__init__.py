@@ -1,0 +1,1 @@
+"""Stores policies and templates, and works out which of them apply to a pod."""

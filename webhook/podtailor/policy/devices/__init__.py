@@ -1,0 +1,1 @@
+"""Which resources are GPUs, and the named accelerators that policies define."""

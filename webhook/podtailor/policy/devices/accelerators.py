@@ -1,0 +1,138 @@
+"""The accelerators of one policy, and those that a namespace's policies define together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from podtailor.kube.names import quote
+from podtailor.kube.tree import Json
+from podtailor.policy.fragments.layers import Origin
+from podtailor.policy.fragments.schema_reader import NONE
+from podtailor.policy.lazy import LazyMapping, lazy
+from podtailor.policy.spec import models
+
+# Each says how a GPU is asked for, so giving one replaces both.
+_DEVICE_FIELDS = ("resource", "claimTemplate")
+
+
+class Accelerator(NamedTuple):
+    origin: Origin
+    spec: models.Accelerator  # with what it extends
+    fault: str | None = None  # why it can't be used
+    warning: str | None = None
+
+
+class _Definition(NamedTuple):
+    written: Json
+    fault: str | None = None
+
+
+class PolicyAccelerators(LazyMapping[Accelerator]):
+    """One policy's accelerators, without what they extend. `written` is known to be valid."""
+
+    def __init__(self, written: Json, origin: Origin) -> None:
+        super().__init__(
+            written, lambda _, spec: Accelerator(origin, models.Accelerator.model_validate(spec))
+        )
+        self.origin = origin
+
+    @lazy
+    def asking_for_devices(self) -> list[str]:
+        """The names of those that may have a resource or a claim template."""
+        fields = ("extends", *_DEVICE_FIELDS)
+        return [name for name, spec in self.written.items() if any(map(spec.get, fields))]
+
+    @lazy
+    def extending(self) -> list[str]:
+        return [name for name, spec in self.written.items() if spec.get("extends")]
+
+    @lazy
+    def devices(self) -> dict[str, dict[str, str]]:
+        """Field → name → value, for those that extend nothing. Every audit's view shares it."""
+        plain = [(name, spec) for name, spec in self.written.items() if not spec.get("extends")]
+        return {field: {n: spec[field] for n, spec in plain if spec.get(field)} for field in _DEVICE_FIELDS}
+
+
+class Accelerators(Mapping[str, Accelerator]):
+    """A view of several policies' accelerators, in which a later policy's replaces an earlier one's."""
+
+    def __init__(self, policies: Sequence[PolicyAccelerators]) -> None:
+        self._policies = list(filter(None, policies))
+        self._compiled: dict[str, Accelerator] = {}
+        self._extended: dict[tuple[int, str], _Definition] = {}
+
+    def __getitem__(self, name: str) -> Accelerator:
+        if name not in self._compiled:
+            if (place := self._last_with(name, len(self._policies))) is None:
+                raise KeyError(name)
+            self._compiled[name] = self._compile(place, name)
+        return self._compiled[name]
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in policy for policy in self._policies)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(chain(*self._policies)))
+
+    def __len__(self) -> int:
+        return len(set(chain(*self._policies)))
+
+    @lazy
+    def resources(self) -> frozenset[str]:
+        """The resources that the accelerators count."""
+        return self._values_of("resource") - {NONE}
+
+    @lazy
+    def claim_templates(self) -> frozenset[str]:
+        return self._values_of("claimTemplate")
+
+    def _values_of(self, field: str) -> frozenset[str]:
+        """It reads the JSON, since every pod needs these and few need the accelerators compiled."""
+        values: dict[str, str | None] = {}
+        for place, policy in enumerate(self._policies):
+            for name in values.keys() & policy.written.keys():
+                del values[name]
+            values |= policy.devices[field]
+            values |= {name: self._definition(place, name).written.get(field) for name in policy.extending}
+        return frozenset(filter(None, values.values()))
+
+    def _last_with(self, name: str, before: int) -> int | None:
+        return next((place for place in reversed(range(before)) if name in self._policies[place]), None)
+
+    def _compile(self, place: int, name: str) -> Accelerator:
+        policy, (written, fault) = self._policies[place], self._definition(place, name)
+        if all(map(written.get, _DEVICE_FIELDS)):
+            fault = "has both `resource` and `claimTemplate`; remove one"
+        if written is not policy.written[name]:
+            return Accelerator(policy.origin, models.Accelerator.model_validate(written), fault)
+        earlier, warning = self._last_with(name, place), None
+        had_fragment = earlier is not None and self._definition(earlier, name).written.get("fragment")
+        if earlier is not None and had_fragment and not written.get("fragment"):
+            warning = (
+                f"replaces that of {self._policies[earlier].origin}, whose fragment is lost, so the pod "
+                f"may land on any GPU; add `extends: {name}` to keep it"
+            )
+        return policy[name]._replace(fault=fault, warning=warning)
+
+    def _definition(self, place: int, name: str) -> _Definition:
+        """An accelerator's fields, over those of the ones that it extends."""
+        extending: dict[tuple[int, str], Json] = {}
+        while (base := self._extended.get((place, name))) is None:
+            written = self._policies[place].written[name]
+            if not written.get("extends"):
+                base = _Definition(written)
+                break
+            extending[place, name] = written
+            name, earlier = written["extends"], self._last_with(written["extends"], place)
+            if earlier is not None:
+                place = earlier
+            elif name not in self._policies[place] or (place, name) in extending:
+                fault = f"extends {quote(name)}, which no earlier policy defines, nor this one without a loop"
+                base = _Definition({}, fault)
+                break
+        for key, written in reversed(extending.items()):
+            given = {field: value for field, value in written.items() if value is not None}
+            dropped = _DEVICE_FIELDS if any(map(given.get, _DEVICE_FIELDS)) else ()
+            kept = {field: value for field, value in base.written.items() if field not in dropped}
+            base = self._extended[key] = _Definition(kept | given, base.fault)
+        return base

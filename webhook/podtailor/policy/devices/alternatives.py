@@ -1,0 +1,86 @@
+"""Joins the accelerators of a list such as `h100,a100-80gb` into one, which runs on any of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from podtailor.kube.placement import PREFERRED_PATH, Placement, Term
+from podtailor.kube.quantity import Quantity
+from podtailor.kube.taints import TOLERATIONS_PATH
+from podtailor.kube.tree import Json, show_path
+from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.fragments.fragment import Fragment
+from podtailor.policy.fragments.merge_rules import edits_of
+from podtailor.policy.problems import InputError
+from podtailor.policy.spec import models
+
+_UNITED = (TOLERATIONS_PATH, PREFERRED_PATH)
+_MAX_WEIGHT = 100
+
+
+def any_of(specs: Mapping[str, models.Accelerator], gpu: GpuSettings) -> models.Accelerator:
+    """`specs` are in order of preference. Raises InputError if they differ in more than placement."""
+    (first, spec), *others = specs.items()
+    if not others:
+        return spec
+    traits = dict(_traits(spec, gpu))
+    for name, other in others:
+        theirs = dict(_traits(other, gpu))
+        for trait in traits | theirs:
+            if traits.get(trait) != theirs.get(trait):
+                shown = f" ({traits[trait]} and {theirs[trait]})" if trait == "resource" else ""
+                raise InputError(
+                    f"{first} and {name} differ in {trait}{shown}, and the accelerators of a list "
+                    "may differ only in placement; name one of them"
+                )
+    fragment = _on_any_node_of([each.fragment or Fragment() for each in specs.values()])
+    per_gpu = _least([each.per_gpu or {} for each in specs.values()], gpu)
+    return spec.model_copy(update={"fragment": fragment, "per_gpu": per_gpu})
+
+
+def _traits(spec: models.Accelerator, gpu: GpuSettings) -> Iterator[tuple[str, Any]]:
+    """All that a pod would get from it, but placement and `perGpu`."""
+    yield "claimTemplate", spec.claim_template
+    yield "resource", spec.resource or gpu.resource
+    fragment = spec.fragment or Fragment()
+    yield from ((show_path(edit.path), edit[:3]) for edit in fragment.edits if edit.path not in _UNITED)
+    yield "spec.resources", fragment.amounts or None
+    for list_name, named in fragment.containers.items():
+        for name, part in named.items():
+            where = f"spec.{list_name}[{name}]"
+            yield from ((f"{where}.{show_path(edit.path)}", edit[:3]) for edit in part.edits)
+            yield f"{where}.resources", part.amounts or None
+
+
+def _least(listed: list[Mapping[str, Quantity]], gpu: GpuSettings) -> dict[str, Quantity]:
+    """The least of each resource that all of them list."""
+    proper = [{gpu.proper_name(name): amount for name, amount in each.items()} for each in listed]
+    return {
+        name: min((each[name] for each in proper), key=lambda amount: amount.milli)
+        for name in proper[0]
+        if all(name in each for each in proper)
+    }
+
+
+def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
+    choices = [(each.placement or Placement({})).as_terms() for each in fragments]
+    united = [edit for each in fragments[1:] for edit in each.edits if edit.path in _UNITED]
+    preferring = edits_of(_preferences(choices), "[]PreferredSchedulingTerm", PREFERRED_PATH)
+    return replace(
+        fragments[0],
+        edits=(*fragments[0].edits, *united, *preferring),
+        placement=Placement({}, tuple(term for terms in choices for term in terms)).simplified(),
+        removed_labels=frozenset().union(*(each.removed_labels for each in fragments)),
+        removed_tolerations=frozenset().union(*(each.removed_tolerations for each in fragments)),
+    )
+
+
+def _preferences(choices: list[tuple[Term, ...]]) -> list[Json]:
+    """Weights fall from 100 to 1, as far apart as they can be, so that they outweigh other scores."""
+    step = (_MAX_WEIGHT - 1) // (len(choices) - 1)
+    return [
+        {"weight": _MAX_WEIGHT - place * step, "preference": preference}
+        for place, terms in enumerate(choices)
+        for term in terms
+        if (preference := term.to_json())
+    ]

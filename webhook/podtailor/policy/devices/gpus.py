@@ -1,0 +1,162 @@
+"""Which resources and claims are GPUs in one namespace, and the proper names of misnamed resources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from podtailor.kube.quantity import parse_quantity
+from podtailor.kube.resources import STANDARD_RESOURCES
+from podtailor.kube.schema import CONTAINER_LISTS
+from podtailor.kube.selectors import as_integer
+from podtailor.kube.tree import Json, dig
+from podtailor.policy.devices.vendors import (
+    FRACTION_COUNT,
+    FRACTIONS,
+    MODEL_LABELS,
+    NVIDIA,
+    SHARES,
+    UNKNOWN_VENDOR,
+    VENDORS,
+    domain_of,
+)
+from podtailor.policy.globs import matches, matches_any
+
+_PROPER_NAMES = {
+    "cpu": "cpu",
+    "memory": "memory",
+    "mem": "memory",
+    "ephemeral-storage": "ephemeral-storage",
+    "ephemeral_storage": "ephemeral-storage",
+    "ephemeralstorage": "ephemeral-storage",
+}
+
+T = TypeVar("T")
+
+
+def standard_name(name: str) -> str | None:
+    """cpu, memory or ephemeral-storage, for any accepted spelling of them."""
+    return _PROPER_NAMES.get(name.lower())
+
+
+def fraction_count(pod: Json) -> int:
+    """How many cards the pod asks KAI for a part of."""
+    annotations = dig(pod, ("metadata", "annotations")) or {}
+    if annotations.keys().isdisjoint(FRACTIONS):
+        return 0
+    asked = sum(1 for key in FRACTIONS if annotations.get(key))
+    return asked * max(as_integer(annotations.get(FRACTION_COUNT)) or 1, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class GpuSettings:
+    """The table in `devices.py`, and what policies add to it. Methods take proper names."""
+
+    resource: str = NVIDIA
+    aliases: frozenset[str] = frozenset()
+    accelerator_resources: frozenset[str] = frozenset()
+    shares: frozenset[str] = SHARES
+    claim_templates: frozenset[str] = frozenset()  # the accelerators'
+    claim_template_globs: tuple[str, ...] = ()
+    model_labels: frozenset[str] = MODEL_LABELS
+    tolerate: bool = True
+    hide_from_other_containers: bool = False
+
+    def proper_name(self, name: str) -> str:
+        if name in _PROPER_NAMES:
+            return _PROPER_NAMES[name]
+        lower = name.lower()
+        return self.resource if lower == "gpu" or name in self.aliases else _PROPER_NAMES.get(lower, name)
+
+    def is_gpu(self, name: str, *, for_rules: bool = False) -> bool:
+        """Whether the resource counts cards. With `for_rules`, whether it is one that no rule may set."""
+        if name == self.resource or name in self.accelerator_resources:
+            return True
+        if name in STANDARD_RESOURCES or name in self.shares:
+            return False
+        domain, _, kind = name.partition("/")
+        row = VENDORS.get(domain, UNKNOWN_VENDOR)
+        return matches_any(kind, row.cards if for_rules else row.cards + row.cards_open_to_rules)
+
+    def is_share(self, name: str) -> bool:
+        return name in self.shares and not self.is_gpu(name)
+
+    def is_device(self, name: str) -> bool:
+        """Whether the resource is a card, or a share of one."""
+        return name in self.shares or self.is_gpu(name)
+
+    def is_gpu_claim(self, claim: Json) -> bool:
+        """`claim` is an entry of the pod's `resourceClaims`."""
+        template = claim.get("resourceClaimTemplateName")
+        return template is not None and (
+            template in self.claim_templates or matches_any(template, self.claim_template_globs)
+        )
+
+    def vendor_of(self, name: str) -> str:
+        """A domain. A share whose own domain has no cards is a share of `resource`."""
+        domain = domain_of(name)
+        if (
+            not self.is_share(name)
+            or domain in VENDORS
+            or domain in map(domain_of, self.accelerator_resources)
+        ):
+            return domain
+        return domain_of(self.resource)
+
+    def taint_keys(self, name: str) -> list[str]:
+        """The keys of the taints that nodes with this device have."""
+        if name == NVIDIA:
+            return [NVIDIA]
+        vendor = self.vendor_of(name)
+        keys = VENDORS.get(vendor, UNKNOWN_VENDOR).taints
+        is_share_of_default = self.is_share(name) and vendor == domain_of(self.resource)
+        if name != self.resource and (is_share_of_default or keys == ("{gpu}",)):
+            return self.taint_keys(self.resource)
+        return [key.format(resource=name, gpu=NVIDIA) for key in keys]
+
+    def devices_of(self, container: Json) -> list[str]:
+        """The cards and shares that a container of a resolved pod has."""
+        limits = (container.get("resources") or {}).get("limits") or {}
+        return [
+            name
+            for name in limits
+            if name not in STANDARD_RESOURCES and self.is_device(name) and parse_quantity(limits[name]).milli
+        ]
+
+    def uncounted(self, pod: Json) -> int:
+        """How many GPUs the pod has by claims and fractions, which no resource counts."""
+        claims = pod["spec"].get("resourceClaims")
+        return fraction_count(pod) + (sum(map(self.is_gpu_claim, claims)) if claims else 0)
+
+    def in_use(self, pod: Json) -> list[str]:
+        """The devices of a resolved pod. A claim or a fraction stands as `resource`."""
+        names: list[str] = []
+        for list_name in CONTAINER_LISTS:
+            for container in pod["spec"].get(list_name) or ():
+                names += self.devices_of(container)
+        return [*names, self.resource] if self.uncounted(pod) else names
+
+    def is_capped_by(self, pattern: str, name: str) -> bool:
+        """Whether a key of `maxResources` counts this resource."""
+        if pattern.lower() == "gpu":  # every kind, so that a namespace can't dodge it by its `gpu.resource`
+            return self.is_gpu(name)
+        return name == self.proper_name(pattern) or (matches(name, pattern) and not self.is_share(name))
+
+    def repair_names(self, sides: Mapping[str, Mapping[str, T]]) -> dict[str, dict[str, T]]:
+        """One layer's requests and limits, regrouped as proper name → side → value."""
+        repaired: dict[str, dict[str, T]] = {}
+        for side, listed in sides.items():
+            for name, value in listed.items():
+                proper = self.proper_name(name)
+                if name != proper and self._gives_way(proper, side, sides):
+                    continue
+                if proper not in repaired:
+                    repaired[proper] = {side: value}
+                elif side not in repaired[proper]:
+                    repaired[proper][side] = value
+        return repaired
+
+    def _gives_way(self, proper: str, side: str, sides: Mapping[str, Mapping[str, T]]) -> bool:
+        """A GPU's alias is stale even beside the other side, as when Flyte renamed only the newer value."""
+        if proper == self.resource:
+            return proper in sides.get("requests", ()) or proper in sides.get("limits", ())
+        return proper in sides[side]

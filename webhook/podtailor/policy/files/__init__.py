@@ -1,0 +1,1 @@
+"""Reads policies, presets and the chart's values from files."""

@@ -1,0 +1,245 @@
+"""Kubernetes objects from files and folders."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from podtailor.kube.names import quote, subdomain_fault
+from podtailor.kube.tree import Json
+from podtailor.policy.catalog.catalog import KINDS, Catalog
+from podtailor.policy.catalog.objects import API_VERSION, NAMESPACE_POLICY, POLICY_SPECS
+from podtailor.policy.files.text import LineFinder, OnRead, TextError, read_file_text
+from podtailor.policy.fragments.schema_reader import Dialect, conform
+from podtailor.policy.problems import InputError, Invalid, Location, Problem, nearest, suggest
+from podtailor.policy.redaction import without_env_values
+
+SUFFIXES = (".yaml", ".yml", ".json")
+
+_CONFIG_KINDS = (*KINDS, "Node")
+_TOP_FIELDS = {
+    **dict.fromkeys(POLICY_SPECS, ("apiVersion", "kind", "metadata", "spec", "status")),
+    "PodTemplate": ("apiVersion", "kind", "metadata", "template"),
+}
+
+
+class FileError(InputError):
+    """Its text is `file:line: message`."""
+
+    def __init__(self, file: str, line: int | None, message: str) -> None:
+        super().__init__(f"{file}:{line}: {message}" if line else f"{file}: {message}")
+        self.file, self.line, self.message = file, line, message
+
+
+@dataclass(frozen=True)
+class Source:
+    """The bytes of one file, or of standard input."""
+
+    name: str
+    data: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> "Source":
+        try:
+            return cls(str(path), path.read_bytes())
+        except OSError as error:
+            raise FileError(str(path), None, str(error.strerror)) from None
+
+    @cached_property
+    def lines(self) -> LineFinder:
+        return LineFinder(self.data)
+
+    def documents(self, on_read: OnRead | None = None) -> list["Document"]:
+        """Each document that isn't empty, with the items of lists in place of the lists."""
+        try:
+            values = read_file_text(self.data, on_read)
+        except TextError as error:
+            [problem] = without_env_values([Problem((), error.message)], [self.data.decode(errors="replace")])
+            raise FileError(self.name, error.line or 1, problem.message) from None
+        return [found for index, value in enumerate(values) for found in self._items(value, index, ())]
+
+    def _items(self, value: Any, index: int, path: Location) -> Iterator["Document"]:
+        if isinstance(value, list):
+            for number, item in enumerate(value):
+                yield from self._items(item, index, (*path, number))
+        elif isinstance(value, dict) and str(value.get("kind")).endswith("List"):
+            # The API server's own lists leave out each item's kind.
+            shared = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
+            items = value.get("items") or []
+            if shared["kind"] and isinstance(items, list):
+                items = [shared | item if isinstance(item, dict) else item for item in items]
+            yield from self._items(items, index, (*path, "items"))
+        elif isinstance(value, dict):
+            yield Document(value, self, index, path)
+        elif value is not None:
+            stray = Document({}, self, index, path)
+            raise stray.error(Problem((), "must be a Kubernetes object, not a single value"))
+
+
+@dataclass(frozen=True)
+class Document:
+    """One object, and where it stands in its file."""
+
+    value: Json
+    source: Source
+    index: int
+    path: Location
+
+    @property
+    def kind(self) -> str:
+        return str(self.value.get("kind") or "")
+
+    @property
+    def is_test_case(self) -> bool:
+        """Cases for `podtailor test` live beside policies. One with a misspelt key is still a case."""
+        keys = self.value.keys()
+        return keys.isdisjoint(("apiVersion", "kind")) and not keys.isdisjoint(("name", "expect"))
+
+    def namespace(self, default: str) -> str:
+        """Of a sound configuration object; empty if its kind has none."""
+        if self.kind not in (NAMESPACE_POLICY, "PodTemplate"):
+            return ""
+        return str(self.value["metadata"].get("namespace") or default)
+
+    def line_of(self, path: Location = ()) -> int:
+        return self.source.lines.line_of(self.index, (*self.path, *path))
+
+    def locate(self, path: Location = ()) -> str:
+        """`file:line`."""
+        return f"{self.source.name}:{self.line_of(path)}"
+
+    def error(self, problem: Problem) -> FileError:
+        return FileError(self.source.name, self.line_of(problem.path), str(problem))
+
+    def report(self, problem: Problem) -> str:
+        return str(self.error(problem))
+
+
+def find_files(paths: Iterable[str | Path]) -> Iterator[Path]:
+    """The files given, and the YAML and JSON files in the folders given, each once."""
+    seen = set()
+    for path in map(Path, paths):
+        files = [path]
+        if path.is_dir():
+            # A mounted ConfigMap holds every file a second time, under `..data`.
+            files = [
+                file
+                for file in sorted(path.rglob("*"))
+                if file.suffix.lower() in SUFFIXES
+                and file.is_file()
+                and not any(part.startswith(".") for part in file.relative_to(path).parts)
+            ]
+            if not files:
+                raise InputError(f"{path}: the folder has no {', '.join(SUFFIXES)} file")
+        for file in files:
+            if file.resolve() not in seen:
+                seen.add(file.resolve())
+                yield file
+
+
+def config_problems(document: Document) -> Iterator[Problem]:
+    """What keeps a document from being put in a catalog."""
+    value, kind = document.value, document.kind
+    if document.is_test_case:
+        return
+    if kind not in _CONFIG_KINDS:
+        is_ours = str(value.get("apiVersion")).startswith("podtailor.io/")
+        if not kind:
+            yield Problem((), "has no `kind`; a policy starts with apiVersion, kind and metadata")
+        elif is_ours or nearest(kind, _CONFIG_KINDS, cutoff=0.85):
+            yield Problem(("kind",), f"{quote(kind)} is not known; {suggest(kind, _CONFIG_KINDS)}")
+        return
+    version = API_VERSION if kind in POLICY_SPECS else "v1"
+    if value.get("apiVersion") != version:
+        yield Problem(("apiVersion",), f"must be {version} for a {kind}")
+    for name in value if kind in _TOP_FIELDS else ():
+        if name not in _TOP_FIELDS[kind]:
+            yield Problem(
+                (name,), f"is not a field here; check its indentation, or {suggest(name, _TOP_FIELDS[kind])}"
+            )
+    try:
+        metadata = conform(value.get("metadata") or {}, "ObjectMeta", Dialect.POLICY)
+    except Invalid as invalid:
+        yield from (problem.under("metadata") for problem in invalid.problems)
+    else:
+        if fault := subdomain_fault(metadata["name"]) if "name" in metadata else "is required":
+            yield Problem(("metadata", "name"), fault)
+
+
+@dataclass
+class Config:
+    catalog: Catalog
+    documents: list[Document] = field(default_factory=list)  # of the kinds that podtailor reads
+    errors: list[str] = field(default_factory=list)  # each starts with `file:line`
+    _first_of: dict[tuple[str, str, str], Document] = field(default_factory=dict)
+
+    @property
+    def nodes(self) -> list[Json]:
+        return [document.value for document in self.documents if document.kind == "Node"]
+
+    def add_file(self, file: Path, namespace: str = "default") -> list[Document]:
+        """Returns all of the file's documents, the skipped ones too."""
+        try:
+            documents = Source.read(file).documents()
+        except FileError as error:
+            self.errors.append(str(error))
+            return []
+        for document in documents:
+            self.add(document, namespace)
+        return documents
+
+    def add(self, document: Document, namespace: str = "default") -> Sequence[Problem]:
+        """An object with no namespace goes to `namespace`, as in kubectl. Other kinds are skipped."""
+        problems = list(config_problems(document))
+        if not problems and document.kind in _CONFIG_KINDS:
+            problems += self._put(document, document.namespace(namespace))
+        self.errors += map(document.report, problems)
+        return problems
+
+    def _put(self, document: Document, namespace: str) -> Sequence[Problem]:
+        metadata = document.value["metadata"]
+        first = self._first_of.setdefault((document.kind, namespace, metadata["name"]), document)
+        if first is not document:
+            message = (
+                f"this {document.kind} is a duplicate of the one at {first.locate()}; rename or remove one"
+            )
+            return [Problem(("metadata", "name"), message)]
+        self.documents.append(document)
+        if document.kind not in KINDS:
+            return ()
+        return self.catalog.put(
+            document.value | {"metadata": metadata | {"namespace": namespace}}, pinned=True
+        )
+
+
+def read_config(
+    paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
+) -> Config:
+    """Reads all that it can, and collects the errors."""
+    config = Config(Catalog(shared_namespace))
+    read: dict[Path, list[Document]] = {}  # paths may overlap
+    for path in paths:
+        errors, held = len(config.errors), []
+        for file in find_files([path]):
+            if file.resolve() not in read:
+                read[file.resolve()] = config.add_file(file, namespace)
+            held += read[file.resolve()]
+        if held and len(config.errors) == errors and not any(d.kind in _CONFIG_KINDS for d in held):
+            found, kinds = held[0].kind or "test case", ", ".join(_CONFIG_KINDS)
+            config.errors.append(f"{path}:1: holds a {found}, and none of the kinds that are read: {kinds}")
+    return config
+
+
+def load_config(
+    paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
+) -> Config:
+    """Raises InputError, with every error."""
+    config = read_config(paths, shared_namespace, namespace)
+    if config.errors:
+        raise InputError("\n".join(config.errors))
+    return config
+
+
+def load_catalog(paths: Iterable[str | Path], shared_namespace: str | None = None) -> Catalog:
+    return load_config(paths, shared_namespace).catalog

@@ -1,0 +1,1 @@
+"""Fragments are partial pod templates. This package reads them, and says how they merge."""

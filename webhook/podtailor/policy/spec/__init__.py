@@ -1,0 +1,1 @@
+"""The pydantic models of podtailor's custom resources, and their validation."""

@@ -1,0 +1,143 @@
+"""Adds up who asks for what, and finds the templates and accelerators that nobody asks for."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+from podtailor.policy.catalog.objects import CLUSTER_POLICY
+from podtailor.policy.files.config import Config, Document
+from podtailor.policy.flyte import task_names
+
+COLUMNS = ("namespace", "template", "accelerator", "task")
+
+
+class Result(StrEnum):
+    ADMITTED = "admitted"
+    DENIED = "denied"
+    FAILED = "failed"  # podtailor could not decide
+    AUDITED = "audited"  # let through as it came
+
+
+class Use(NamedTuple):
+    """What one pod or job asked for, and what came of it."""
+
+    namespace: str
+    task: str
+    templates: tuple[str, ...]
+    accelerators: tuple[str, ...]
+    gpus: tuple[tuple[str, int], ...]  # granted, by resource
+    result: Result
+    cause: tuple[str, str] = ("", "")  # of a refusal: its reason, and the annotation or layer at fault
+    is_job: bool = False
+
+
+@lru_cache(maxsize=1024)
+def task_of(label: str) -> str:
+    """A `task-name` label without the suffix that the SDK gives each size of a task."""
+    return min(task_names({"metadata": {"labels": {"task-name": label}}}, None), key=len)
+
+
+@dataclass
+class Tally:
+    pods: int = 0  # a refused job counts as one
+    refused: int = 0
+    gpus: Counter[str] = field(default_factory=Counter)
+
+    def add(self, use: Use, times: int) -> None:
+        self.pods += times
+        self.refused += times if use.result in (Result.DENIED, Result.FAILED) else 0
+        self.gpus.update({name: count * times for name, count in use.gpus})
+
+
+class Definition(NamedTuple):
+    what: str  # template or accelerator
+    name: str
+    kind: str  # of the object that defines it
+    object: str
+    namespace: str  # empty for a cluster policy
+
+
+class Usage:
+    def __init__(self, by: Sequence[str]) -> None:
+        self.by = by
+        self.total = Tally()
+        self.results: Counter[Result] = Counter()
+        self.admitted_jobs = 0
+        self.rows: dict[tuple[str, ...], Tally] = {}
+        self.refusals: Counter[tuple[Result, str, str]] = Counter()
+        self._asked: set[tuple[str, str, str]] = set()  # namespace, what and name
+
+    @property
+    def namespaces(self) -> set[str]:
+        return {namespace for namespace, _, _ in self._asked}
+
+    def add(self, use: Use, times: int = 1) -> None:
+        self._asked.update((use.namespace, "template", name) for name in use.templates)
+        self._asked.update((use.namespace, "accelerator", name) for name in use.accelerators)
+        if use.result in (Result.DENIED, Result.FAILED):
+            self.refusals[use.result, *use.cause] += times
+        elif use.is_job:  # its pods are counted as they come
+            self.admitted_jobs += times
+            return
+        self.results[use.result] += times
+        self.total.add(use, times)
+        values = {
+            "namespace": [use.namespace],
+            "template": dict.fromkeys(use.templates or [""]),
+            "accelerator": [",".join(use.accelerators)],
+            "task": [use.task],
+        }
+        for key in product(*(values[column] for column in self.by)):
+            self.rows.setdefault(key, Tally()).add(use, times)
+
+    def unused(self, config: Config, default_namespace: str) -> list[Definition]:
+        """The definitions that no name led to. One that another hides is among them."""
+        used = {_definition_of(config, *asked) for asked in self._asked}
+        defined = (each for doc in config.documents for each in _definitions_in(doc, default_namespace))
+        extended = set(_extended(config.documents))
+        return sorted(
+            each
+            for each in defined
+            if each not in used and not (each.what == "accelerator" and each.name in extended)
+        )
+
+
+def _definition_of(config: Config, namespace: str, what: str, name: str) -> Definition | None:
+    """The definition that a name leads to in a namespace."""
+    settings = config.catalog.settings(namespace)
+    found = settings.template(name) if what == "template" else settings.accelerators.get(name)
+    if found is None:
+        return None
+    kind, holder, _ = found.origin
+    if kind == CLUSTER_POLICY:
+        namespace = ""
+    elif kind == "PodTemplate" and name not in settings.native:
+        namespace = config.catalog.shared_namespace or ""
+    return Definition(what, name, kind, holder, namespace)
+
+
+def _definitions_in(document: Document, default_namespace: str) -> Iterator[Definition]:
+    holder = document.value["metadata"]["name"]
+    where = document.kind, holder, document.namespace(default_namespace)
+    if document.kind == "PodTemplate":
+        yield Definition("template", holder, *where)
+    for what in ("template", "accelerator"):
+        yield from (Definition(what, name, *where) for name in _section(document, f"{what}s"))
+
+
+def _extended(documents: Iterable[Document]) -> Iterator[object]:
+    """The accelerators that others start from, and that must therefore stay."""
+    for document in documents:
+        specs = _section(document, "accelerators").values()
+        yield from (str(spec.get("extends")) for spec in specs if isinstance(spec, dict))
+
+
+def _section(document: Document, name: str) -> dict[str, object]:
+    """Part of a policy's spec. A policy from the cluster may be invalid."""
+    spec = document.value.get("spec")
+    section = spec.get(name) if isinstance(spec, dict) else None
+    return section if isinstance(section, dict) else {}
