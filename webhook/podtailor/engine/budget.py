@@ -1,0 +1,31 @@
+"""Limits the CPU time of one decision, so that a costly pod can't hold up the server's event loop."""
+
+import math
+import time
+
+
+class BudgetSpent(Exception):
+    """The decision has used its budget. Only the caller that set the budget should catch this."""
+
+
+class Budget:
+    """An allowance of the calling thread's CPU time, counted from when the budget is made."""
+
+    __slots__ = ("_cpu_deadline", "_earliest_end")
+
+    def __init__(self, seconds: float) -> None:
+        self._cpu_deadline = time.thread_time() + seconds
+        self._earliest_end = time.monotonic() + seconds
+
+    def check(self) -> None:
+        """Raise BudgetSpent if the allowance is used up. This is cheap enough to call in any loop."""
+        # CPU time takes a system call to read. It never runs faster than the wall clock, so ask that first.
+        if time.monotonic() < self._earliest_end:
+            return
+        seconds_left = self._cpu_deadline - time.thread_time()
+        if seconds_left <= 0:
+            raise BudgetSpent
+        self._earliest_end = time.monotonic() + seconds_left
+
+
+UNLIMITED = Budget(math.inf)
