@@ -52,6 +52,17 @@ def test_offline_commands_load_neither_the_server_nor_the_cluster_client():
     assert not loaded & {"fastapi", "uvicorn", "kubernetes", "cryptography"}
 
 
+@pytest.mark.parametrize(
+    "asking", [{}, {"_PODTAILOR_COMPLETE": "bash_complete", "COMP_WORDS": "podtailor ", "COMP_CWORD": "1"}]
+)
+def test_help_and_completion_list_the_commands_without_importing_any(asking):
+    env = ENV | asking | {"PYTHONVERBOSE": "1"}
+    result = subprocess.run([PODTAILOR, "--help"], env=env, capture_output=True, text=True, check=True)
+    assert all(command in result.stdout for command in COMMANDS)
+    imported = set(re.findall(r"^import '(podtailor\..*?)'", result.stderr, re.MULTILINE))
+    assert imported == {"podtailor.cli", "podtailor.cli.main"}
+
+
 def test_a_terminal_gets_a_coloured_diff_unless_no_color_is_set():
     assert re.search(r"\x1b\[32m\+ +size: large", on_a_terminal("mutate", POD, "--config", PROBLEMS))
     plain = on_a_terminal("mutate", POD, "--config", PROBLEMS, NO_COLOR="1")

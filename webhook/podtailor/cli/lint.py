@@ -25,7 +25,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES, short_help="Check policies, with file:line for each mistake.")
+@click.command(epilog=EXAMPLES)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
 @click.option("-o", "--output", type=click.Choice(["json"]), help="For other programs to read.")

@@ -6,10 +6,17 @@ from typing import Any
 
 import click
 
-from podtailor.policy.problems import InputError
-
-# Each is the attribute of that name in the module of that name, imported only when it runs.
-COMMANDS = ("serve", "catalog", "mutate", "explain", "lint", "test", "report", "doctor")
+# The command NAME is `podtailor.cli.NAME.NAME`. Its summary is here, so that listing it needs no import.
+COMMANDS = {
+    "serve": "Run the admission webhook.",
+    "catalog": "List what tasks may ask for in a namespace.",
+    "mutate": "Show what the webhook would do to pods and jobs.",
+    "explain": "Show why a pod is as it is, and where it could run.",
+    "lint": "Check policies, with file:line for each mistake.",
+    "test": "Run your own cases against your policies.",
+    "report": "Count who asks for what, from pods or the log.",
+    "doctor": "Check a live installation end to end.",
+}
 
 EXAMPLES = """\b
 Examples:
@@ -22,31 +29,38 @@ Examples:
 """
 
 
-class Unusable(click.ClickException):
+class UnusableInput(click.ClickException):
     exit_code = 2
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Lists stand-ins for the commands in help and tab completion, and imports only the one that runs."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(import_module(f"podtailor.cli.{cmd_name}"), cmd_name)
-        return command
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and getattr(import_module(f"podtailor.cli.{name}"), name), rest
 
     def invoke(self, ctx: click.Context) -> Any:
+        from podtailor.policy.problems import InputError  # Imported late, so that --help starts fast.
+
         try:
             return super().invoke(ctx)
         except InputError as error:
-            from podtailor.cli.console import printable  # Late, so that the server never loads rich.
+            from podtailor.cli.console import printable  # Imported late, so that the server never loads rich.
 
-            raise Unusable("\n".join(map(printable, str(error).split("\n")))) from None
+            raise UnusableInput("\n".join(map(printable, str(error).split("\n")))) from None
 
 
-@click.group(cls=_Commands, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_LazyGroup,
+    commands=[click.Command(name, short_help=summary) for name, summary in COMMANDS.items()],
+    epilog=EXAMPLES,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="podtailor")
 def main() -> None:
-    """Gives Flyte users control of their task pods."""
+    """Give Flyte users control of their task pods."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -1,13 +1,12 @@
 """A command's configuration: files, the chart's values and presets, and the cluster."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from podtailor.cli.console import warn
 from podtailor.policy.files.config import Config, Document, load_config
 from podtailor.policy.files.presets import ChartConfig, read_chart_config
 from podtailor.policy.problems import InputError
@@ -17,9 +16,15 @@ if TYPE_CHECKING:
     from podtailor.cluster.client import Client
 
 
+def _print_warning(message: str) -> None:
+    from podtailor.cli.console import warn  # Imported late, so that the server never loads rich.
+
+    warn(message)
+
+
 @dataclass(frozen=True)
 class Sources:
-    """Where a command's configuration comes from. Each field but the last is a flag."""
+    """Where a command's configuration comes from. Each field before `warn` is a flag."""
 
     config: tuple[Path, ...] = ()
     values: tuple[Path, ...] = ()
@@ -29,6 +34,7 @@ class Sources:
     shared_namespace: str | None = None
     kubeconfig: Path | None = None
     context: str | None = None
+    warn: Callable[[str], None] = _print_warning
     _warned: set[str] = field(default_factory=set, init=False)
 
     @property
@@ -91,7 +97,7 @@ class Sources:
     def _warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
-            warn(message)
+            self.warn(message)
 
 
 def not_replaced(stored: Iterable[Document], config: Config, namespace: str) -> Iterator[Document]:

@@ -21,7 +21,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES, short_help="List what tasks may ask for in a namespace.")
+@click.command(epilog=EXAMPLES)
 @click.option(
     "-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True
 )

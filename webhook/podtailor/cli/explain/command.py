@@ -48,7 +48,7 @@ _STORED_KINDS = {
 }
 
 
-@click.command(epilog=EXAMPLES, short_help="Show why a pod is as it is, and where it could run.")
+@click.command(epilog=EXAMPLES)
 @click.argument("target", metavar="FILE|-|KIND/NAME", type=click.Path(allow_dash=True))
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @attempt_option

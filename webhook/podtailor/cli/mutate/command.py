@@ -35,7 +35,7 @@ Examples:
 """
 
 
-@click.command(epilog=EXAMPLES, short_help="Show what the webhook would do to pods and jobs.")
+@click.command(epilog=EXAMPLES)
 @click.argument("file", type=click.Path(allow_dash=True))
 @click.option(
     "-o",

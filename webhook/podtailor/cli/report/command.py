@@ -47,7 +47,7 @@ def _columns(ctx: click.Context, param: click.Parameter, text: str) -> list[str]
     return names
 
 
-@click.command(epilog=EXAMPLES, short_help="Count who asks for what, from pods or the log.")
+@click.command(epilog=EXAMPLES)
 @click.argument("file", metavar="[FILE|-]", required=False, type=click.Path(allow_dash=True))
 @click.option(
     "--by",

@@ -33,7 +33,7 @@ Examples:
 Result = tuple[Prepared, Verdict]
 
 
-@click.command(epilog=EXAMPLES, short_help="Run your own cases against your policies.")
+@click.command(epilog=EXAMPLES)
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
