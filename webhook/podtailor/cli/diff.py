@@ -1,6 +1,6 @@
-"""A diff of two objects as YAML, whose context is the path down to each change.
+"""Shows how two objects differ, as YAML. Each change comes under the path that leads to it.
 
-Three lines either side would not say which of a pod's containers a change is in.
+The usual three lines of context would not say which of a pod's containers a change is in.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _STYLES = {"-": "red", "+": "green"}
 
 
 def pod_diff(before: Json, after: Json) -> list[str]:
-    """The diff of two pods or jobs, without the records, which would say it all a second time."""
+    """Return the diff of two pods or jobs. It omits `podtailor.io/applied`, which lists the same changes."""
     return diff(_without_records(before), _without_records(after))
 
 
@@ -33,7 +33,7 @@ def _without_records(value: Any) -> Any:
 
 
 def diff(before: Json, after: Json) -> list[str]:
-    """The diff's lines. Each starts with `-`, `+` or a space."""
+    """Return the diff's lines. Each starts with `-`, `+` or a space."""
     return list(_of_mappings(before, after, " "))
 
 
@@ -79,10 +79,10 @@ def _identity(entry: Any) -> bytes:
 
 
 def _name_of(entry: Any) -> Json:
-    """The field that names a list's entry, if it has one. Ray's groups have a `groupName`."""
+    """Return the field that names a list's entry, if it has one. Ray's groups have a `groupName`."""
     return {key: entry[key] for key in ("name", "groupName") if isinstance(entry, dict) and key in entry}
 
 
 def _canonical(value: Any) -> bytes:
-    """The value as JSON, for comparing, since to Python `true` equals `1`."""
+    """Return the value as JSON, for comparing. Python's own `==` would take `true` for `1`."""
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)

@@ -1,4 +1,4 @@
-"""Pods and jobs from a file or standard input: alone, several, in a list, or inside an AdmissionReview."""
+"""Reads pods and jobs from a file or standard input: as documents, in a list, or in an AdmissionReview."""
 
 import gc
 import sys
@@ -22,18 +22,18 @@ from podtailor.policy.problems import MAX_PROBLEMS, InputError, Invalid, Problem
 
 
 def open_source(file: str | Path) -> Source:
-    """A file's bytes; `-` is standard input."""
+    """Read a file, or standard input if the name is `-`."""
     return Source("<stdin>", sys.stdin.buffer.read()) if file == "-" else Source.read(Path(file))
 
 
 def read_subjects(
     source: Source, namespace: str | None = None, shows_progress: bool = False
 ) -> list[Subject]:
-    """The pods and jobs in a file, at least one. Raises InputError, with `file:line` for each error.
+    """Return the pods and jobs in a file. Raises InputError if there is none, or with each error's line.
 
-    Each is in its own namespace, else in `namespace`, else in `default`.
+    An object that names no namespace is put in `namespace`, or else in `default`.
     """
-    # A cluster's pods are millions of objects with no cycle, which the collector would walk again and again.
+    # A cluster's pods parse into millions of objects, which the garbage collector would walk many times.
     gc.disable()
     try:
         with progress(shows_progress) as bar:
@@ -48,13 +48,13 @@ def read_subjects(
 
 
 def unshared(manifest: Json) -> Json:
-    """A copy as an API server would send it, where YAML aliases no longer make two fields one object."""
+    """Return a deep copy in which fields that were YAML aliases are separate, as from an API server."""
     copy: Json = orjson.loads(orjson.dumps(manifest))
     return copy
 
 
 def manifest_problems(manifest: Json) -> Sequence[Problem]:
-    """Where a pod, or a job's metadata or templates, have the wrong shape."""
+    """Return the fields of the wrong type in a pod, or in a job's metadata and templates."""
     if not is_job(manifest):
         return shape_problems(manifest)
     try:

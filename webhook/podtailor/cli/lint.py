@@ -1,4 +1,4 @@
-"""`podtailor lint`: every error in policies, and what is legal but surely wrong."""
+"""`podtailor lint`: reports the errors in policies, and settings that are legal but probably mistakes."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ Examples:
 def lint(paths: tuple[Path, ...], strict: bool, output: str | None, sources: Sources) -> None:
     """Check the policies and PodTemplates in files and folders, as one configuration.
 
-    An error is what the server would refuse. A warning is legal, but surely not what was meant. The exit
+    An error is something that the server would refuse. A warning is about a probable mistake. The exit
     status is 1 if there is an error.
     """
     if not paths and sources.is_empty:
@@ -79,7 +79,7 @@ def _read(paths: tuple[Path, ...], sources: Sources, namespace: str) -> tuple[Co
 
 
 def _located(document: Document, problem: Problem) -> FileError:
-    """The problem with its file and line. An object from the cluster has no lines."""
+    """Return the problem with its file and line. An object from the cluster gets no line."""
     error = document.error(problem)
     return error if document.source.data else FileError(error.file, None, error.message)
 

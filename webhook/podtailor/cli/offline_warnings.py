@@ -1,4 +1,4 @@
-"""Warnings where an offline answer would mislead, such as of a policy that can't reach the pods."""
+"""Warns where an answer from files could mislead, as when a policy is not in the pods' namespace."""
 
 from collections.abc import Collection, Iterator
 
@@ -9,9 +9,9 @@ from podtailor.policy.spec.models import ClusterPolicySpec
 
 
 def config_warnings(config: Config, sources: Sources, namespaces: Collection[str]) -> Iterator[str]:
-    """Warnings about the flags and files, for pods in these namespaces."""
+    """Yield warnings about flags and files that will not apply to pods in these namespaces."""
     if sources.namespace and sources.namespace not in namespaces:
-        yield f"-n {sources.namespace} moves no pod, since they name their own: {listing(namespaces, 3)}"
+        yield f"-n {sources.namespace} moves no pod: they name their own namespace, {listing(namespaces, 3)}"
     default = sources.namespace or "default"
     if default not in (*namespaces, config.catalog.shared_namespace):
         for document in config.documents:
@@ -24,7 +24,7 @@ def config_warnings(config: Config, sources: Sources, namespaces: Collection[str
 
 
 def selector_warnings(config: Config, sources: Sources, namespaces: Collection[str]) -> Iterator[str]:
-    """Warnings of policies that may be missed, for want of the cluster or of a namespace's labels."""
+    """Yield warnings that policies may be missed, because the cluster or a namespace's labels are unread."""
     if (sources.kubeconfig or sources.context) and not sources.live:
         yield "without --live the cluster is not read, whatever --kubeconfig and --context say"
     if unknown := [namespace for namespace in namespaces if not config.catalog.knows_namespace(namespace)]:

@@ -47,28 +47,28 @@ _live_option = functools.partial(
     click.option,
     "--live",
     is_flag=True,
-    help="Read the cluster's too. A file's object replaces the cluster's of the same name.",
+    help="Read the cluster's policies too. An object in a file replaces the cluster's of the same name.",
 )
-# Not from the environment: PODTAILOR_NAMESPACE is where the server itself runs.
+# This has no variable, because PODTAILOR_NAMESPACE is the namespace in which the server itself runs.
 _namespace_option = click.option(
     "-n",
     "--namespace",
     metavar="NS",
     callback=_namespace_name,
-    help="For objects that name no namespace. Otherwise `default`.",
+    help="The namespace of objects that name none. By default, `default`.",
 )
 _shared_namespace_option = click.option(
     "--shared-namespace",
     envvar="PODTAILOR_SHARED_NAMESPACE",
     metavar="NS",
     callback=_namespace_name,
-    help="Every namespace may use this one's PodTemplates.",
+    help="A namespace whose PodTemplates every namespace may use.",
 )
 kubeconfig_option = click.option(
     "--kubeconfig",
     envvar="PODTAILOR_KUBECONFIG",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The cluster. Otherwise KUBECONFIG, then ~/.kube/config, then the pod's service account.",
+    help="The kubeconfig to use. By default KUBECONFIG, then ~/.kube/config, then the pod's service account.",
 )
 context_option = click.option(
     "--context", envvar="PODTAILOR_CONTEXT", metavar="NAME", help="A context of the kubeconfig."
@@ -77,16 +77,16 @@ attempt_option = click.option(
     "--attempt",
     metavar="N",
     type=click.IntRange(1, MAX_INT32),
-    help="As Flyte's Nth attempt at the task, counting from 1. A stored pod is rewound first.",
+    help="Treat it as Flyte's Nth attempt at the task, counting from 1. Earlier tailoring is undone first.",
 )
 
 
 def source_options(
     without: Collection[str] = (), is_live_by_variable: bool = True
 ) -> Callable[[Command], Command]:
-    """A decorator that adds the options above, and hands them to the command as `sources`.
+    """Return a decorator that adds the configuration options, and passes them to the command as `sources`.
 
-    Checks in CI turn `is_live_by_variable` off, so that a stray variable can't make them read a cluster.
+    Commands meant for CI turn `is_live_by_variable` off, so that PODTAILOR_LIVE has no effect on them.
     """
     options = {
         "config": _config_option,

@@ -11,11 +11,11 @@ _MIN_WIDTH = 60
 _MAX_WIDTH = 120  # longer lines are hard to follow
 _UNWRAPPED = 4096
 
-Cell = str | tuple[str, str]  # with its style
+Cell = str | tuple[str, str]  # text, or text and its style
 
 
 class Page:
-    """Rows are printed one by one, so that headings of any length can stand between them."""
+    """Prints to the terminal row by row, so that headings of any length can stand between a table's rows."""
 
     def __init__(self) -> None:
         self._console = console()
@@ -32,11 +32,11 @@ class Page:
         self.row([indent], "", (words, style))
 
     def command(self, line: str, indent: int) -> None:
-        """Prints a line that is never wrapped, so that it can be pasted."""
+        """Print a line that is never wrapped, so that it can be pasted."""
         self._console.print(text(" " * indent + line, "cyan"), soft_wrap=True)
 
     def row(self, widths: Sequence[int], *cells: Cell) -> None:
-        """Prints one row. Each width includes the gap after it, and the last cell takes the rest."""
+        """Print one row. Each width includes the gap after it, and the last cell takes the rest."""
         rooms = [*(width - 1 for width in widths), self.width - sum(widths)]
         shown = [(room, cell) for room, cell in zip(rooms, cells, strict=True) if room > 0]
         grid = Table.grid(*(Column(max_width=room, min_width=room, overflow="fold") for room, _ in shown))
@@ -45,7 +45,7 @@ class Page:
         self._print(grid)
 
     def table(self, names: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        """Prints columns of names, then of numbers, under these headings. In a pipe a row is one line."""
+        """Print a table whose text columns are `names`, followed by `numbers`. A pipe gets no wrapping."""
         columns = [Column(name, overflow="fold") for name in names]
         columns += [Column(name, justify="right", no_wrap=True) for name in numbers]
         table = Table(*columns, box=None, pad_edge=False)

@@ -1,4 +1,4 @@
-"""A command's configuration: files, the chart's values and presets, and the cluster."""
+"""Loads a command's configuration from files, the chart's values and presets, and the cluster."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -42,7 +42,7 @@ class Sources:
         return not (self.config or self.values or self.preset or self.live)
 
     def connect(self) -> "Client":
-        """A client for the cluster, found as kubectl finds it. It makes no call yet."""
+        """Return a client for the cluster that kubectl would use. It makes no call yet."""
         from podtailor.cluster.client import Client
 
         usual = Path.home() / ".kube" / "config"
@@ -50,10 +50,10 @@ class Sources:
         return Client.connect(usual if is_usual else self.kubeconfig, self.context)
 
     def cluster_namespace(self) -> str:
-        """-n, or else the namespace of the kubeconfig's context."""
+        """Return the value of -n, or else the namespace of the kubeconfig's context."""
         from podtailor.cluster.installed import context_namespace
 
-        self.connect()  # for its message on a kubeconfig that can't be used
+        self.connect()  # Fails with a clear message if the kubeconfig can't be used.
         return self.namespace or context_namespace(self.kubeconfig, self.context)
 
     @cached_property
@@ -61,9 +61,9 @@ class Sources:
         return read_chart_config(self.values, self.preset)
 
     def read_cluster(self, only: str | None = None) -> tuple[list[Document], str | None]:
-        """The cluster's objects, if --live is given, and the shared namespace. Raises InputError.
+        """Return the cluster's objects (none without --live) and the shared namespace. Raises InputError.
 
-        `only` is the one namespace that will be asked about. The others are then not read.
+        If `only` names a namespace, the others are not read, so the user needs no rights in them.
         """
         shared = self.shared_namespace or self.chart.shared_namespace
         if not self.live:
@@ -76,7 +76,7 @@ class Sources:
         return snapshot.documents, snapshot.shared_namespace
 
     def load_files(self, shared_namespace: str | None, namespace: str) -> Config:
-        """--config, --values and --preset. Raises InputError."""
+        """Load --config, --values and --preset. Raises InputError."""
         config = load_config(self.config, shared_namespace, namespace)
         if self.config and not config.documents:
             self._warn(f"--config {', '.join(map(str, self.config))} holds no object")
@@ -87,7 +87,7 @@ class Sources:
         return config
 
     def load(self, only: str | None = None, default_namespace: str = "default") -> Config:
-        """The whole configuration. Raises InputError."""
+        """Load the files and, with --live, the cluster's objects. Raises InputError."""
         stored, shared_namespace = self.read_cluster(only)
         namespace = self.namespace or default_namespace
         config = self.load_files(shared_namespace, namespace)
@@ -101,7 +101,7 @@ class Sources:
 
 
 def not_replaced(stored: Iterable[Document], config: Config, namespace: str) -> Iterator[Document]:
-    """The cluster's objects, less those that `config` or an earlier one of them replaces."""
+    """Yield the cluster's objects, skipping any whose name is taken in `config` or by an earlier one."""
 
     def key(document: Document) -> tuple[str, str, str]:
         return document.kind, document.namespace(namespace), document.value["metadata"]["name"]
@@ -114,7 +114,7 @@ def not_replaced(stored: Iterable[Document], config: Config, namespace: str) -> 
 
 
 def add_stored(config: Config, stored: Iterable[Document], namespace: str) -> None:
-    """Adds the cluster's objects. An invalid policy is no error here: it fails its pods, as in the server."""
+    """Add the cluster's objects. As in the server, an invalid policy is kept, and fails its pods."""
     for document in not_replaced(stored, config, namespace):
         config.documents.append(document)
         config.catalog.put(document.value)

@@ -1,4 +1,4 @@
-"""YAML that kubectl reads back as the same JSON."""
+"""Writes YAML that kubectl reads back as the same JSON."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the cluster can say about one pod or job. Authors may read little of it, so gaps are only noted."""
+"""Reads the cluster for `explain`. Authors have few rights, so a failed read is noted and is no error."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -36,7 +36,7 @@ class PodContext:
         self.gaps: list[str] = []
 
     def get(self, kind: str, name: str) -> Json:
-        """A pod, or a job of a kind in the table. Raises InputError."""
+        """Return a pod, or a job of one of JOB_KINDS. Raises InputError."""
         rows = [row for row in JOB_KINDS if row.kind == kind]
         served = [Resource(f"{row.group}/{v}", kind, row.plural) for row in rows for v in row.versions]
         try:
@@ -54,7 +54,7 @@ class PodContext:
         return self._try("Kueue's workloads", lambda: _in_first_served(_WORKLOADS, read))
 
     def present(self, given: Config) -> Present:
-        """What applies in the namespace today. `given` adds to the server's own files, or replaces them."""
+        """Return what applies in the namespace today. Objects in `given` replace those of the same name."""
         installed = Installed(self._client)
         shared = given.catalog.shared_namespace or self._try(
             "podtailor's own settings", lambda: installed.flag("--shared-namespace") or ""
@@ -89,7 +89,7 @@ class PodContext:
         return self._list(NODES)
 
     def usage(self, nodes: Sequence[str], apart_from: Json) -> dict[str, Counter[str]] | None:
-        """What other pods have taken on these nodes."""
+        """Return, for each of these nodes, the resources that other pods have requested on it."""
         places = [f"={name}" for name in nodes] if len(nodes) <= _FEW_NODES else ["!="]
         uid = (apart_from.get("metadata") or {}).get("uid")
 
@@ -122,7 +122,7 @@ class PodContext:
 
 
 def _in_first_served(versions: Sequence[Resource], read: Callable[[Resource], T]) -> T:
-    """Reads in each version in turn, until one is found. Otherwise raises the first ApiError."""
+    """Try each API version in turn, and return the first result. If all fail, raise the first ApiError."""
     try:
         return read(versions[0])
     except ApiError as error:

@@ -1,1 +1,1 @@
-"""Why a pod is as it is: provenance, drift, and which nodes fit. Pure."""
+"""Explains a pod: which layer set each field, what has changed since, and which nodes fit. Does no I/O."""

@@ -1,4 +1,4 @@
-"""What an explanation asks of a cluster. `cluster.pod_context` answers, so that this layer does no I/O."""
+"""The reads that `explain` needs of a cluster. `cluster.pod_context` implements them, and does the I/O."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from podtailor.policy.files.config import Config
 
 
 class ClusterView(Protocol):
-    """One namespace's view of a cluster. What can't be read is None or empty, and is listed in `gaps`."""
+    """Reads a cluster for one namespace. A read that fails returns None or nothing, and adds to `gaps`."""
 
     namespace: str
     gaps: list[str]

@@ -1,4 +1,4 @@
-"""A pod's GPUs in all their forms, by the engine's table of devices."""
+"""Counts a pod's GPUs in every form: whole cards, shares, fractions and resource claims."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ _DEVICE_CLASS = "deviceclass.resource.kubernetes.io/"
 
 
 def gpus_of(pod: Json, gpu: GpuSettings) -> dict[str, int]:
-    """How many GPUs a pod has: cards by their resource, claims, and cards of which it has a fraction."""
+    """Count a pod's GPUs: cards by resource name, claims, and cards of which it has a fraction."""
     counts = {name: milli // 1000 for name, milli in _limits(pod).items() if gpu.is_gpu(name)}
     counts[CLAIMS] = sum(map(gpu.is_gpu_claim, pod["spec"].get("resourceClaims") or ()))
     counts[FRACTIONAL] = fraction_count(pod)
@@ -23,7 +23,7 @@ def gpus_of(pod: Json, gpu: GpuSettings) -> dict[str, int]:
 
 
 def devices_of(pod: Json, gpu: GpuSettings) -> dict[str, str]:
-    """What a pod asks for, as text: cards and claims as in `gpus_of`, then shares and fractions by amount."""
+    """Return what a pod asks for, as text: counts of cards and claims, amounts of shares and fractions."""
     counted = {name: str(count) for name, count in gpus_of(pod, gpu).items() if name != FRACTIONAL}
     shares = {name: str(milli // 1000) for name, milli in _limits(pod).items() if gpu.is_share(name)}
     annotations = dig(pod, ("metadata", "annotations")) or {}
@@ -31,12 +31,12 @@ def devices_of(pod: Json, gpu: GpuSettings) -> dict[str, str]:
 
 
 def unlisted_resources(pod: Json, gpu: GpuSettings) -> set[str]:
-    """The pod's devices that a node can have without listing them as allocatable."""
+    """Return the pod's device resources that a node may have without listing them as allocatable."""
     return {name for name in _limits(pod) if gpu.is_share(name) or name.startswith(_DEVICE_CLASS)}
 
 
 def device_notes(pod: Json, gpu: GpuSettings) -> Iterator[str]:
-    """A note on the GPUs that verdicts on nodes can't take into account."""
+    """Yield a note if the pod asks for GPUs of a kind that can't be checked against nodes."""
     unlisted = {*unlisted_resources(pod, gpu), CLAIMS, *FRACTIONS}
     if asked := [f"{name} {amount}" for name, amount in devices_of(pod, gpu).items() if name in unlisted]:
         yield f"Nodes don't list this kind of GPU, so any of them may lack: {', '.join(asked)}."

@@ -10,7 +10,7 @@ from podtailor.explain.record.drift import Drift, Present, drift_since
 from podtailor.explain.record.provenance import Provenance, from_ledger, from_record
 from podtailor.explain.record.reader import has_record, read_record
 from podtailor.explain.retries import Retry, against_first_attempt, recorded_retry
-from podtailor.explain.scheduling.kueue import Hold, kueue_hold
+from podtailor.explain.scheduling.kueue import KueueWait, kueue_wait
 from podtailor.explain.scheduling.obstacles import Scheduling, judge_nodes, latest_events, scheduling_of
 from podtailor.explain.subject import (
     NOT_SENT,
@@ -36,26 +36,26 @@ _FOLLOWS = built_in("follows the template").id
 
 
 @dataclass
-class Audit:
+class AuditResult:
     origin: str
     problems: list[str]
     fields: list[Provenance]
 
 
 @dataclass
-class Admission:
-    """What the engine decides now."""
+class Decided:
+    """What the engine decides under today's policies."""
 
     outcome: Outcome
     problems: list[str]
     fields: list[Provenance]
     warnings: list[str]
-    audits: list[Audit]
+    audits: list[AuditResult]
 
 
 @dataclass
 class Recorded:
-    """What the pod says was decided."""
+    """What a stored pod's `podtailor.io/applied` says was decided."""
 
     state: str  # complete, truncated, unreadable or absent
     fields: list[Provenance] = field(default_factory=list)
@@ -67,30 +67,30 @@ class Recorded:
 
 @dataclass
 class Explanation:
-    """Of a pod, of a job, or of one of a job's `roles`."""
+    """The explanation of a pod, of a job, or of one of a job's pod templates."""
 
     namespace: str
     name: str
-    admission: Admission | None = None
+    admission: Decided | None = None
     record: Recorded | None = None
     scheduling: Scheduling | None = None
     unread: list[str] = field(default_factory=list)
     kind: str = "Pod"
     role: str | None = None
     retry: Retry | None = None
-    kueue: Hold | None = None
+    kueue: KueueWait | None = None
     roles: list["Explanation"] = field(default_factory=list)
 
 
 def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> Explanation:
-    """What the engine makes of a pod or job. The trial must have its whole ledger."""
+    """Explain the engine's decision on a pod or job. The trial must have run with `whole_ledger`."""
     subject, decision = trial.subject, trial.decision
     pods = decided_pods(trial.given, decision)
     parts = [
         _explain_decided(trial, each, first, config, cluster) for each, first in _with_firsts(trial, pods)
     ]
     if subject.is_job:
-        admission = Admission(decision.outcome, _problems(decision), [], list(decision.warnings), [])
+        admission = Decided(decision.outcome, _problems(decision), [], list(decision.warnings), [])
         whole = Explanation(subject.namespace, subject.name, admission, kind=subject.kind, roles=parts)
     else:
         [whole] = parts
@@ -101,14 +101,14 @@ def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> 
 
 
 def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explanation:
-    """What the records on a stored pod or job say, and what holds it up now."""
+    """Explain a stored pod or job from its records, and say what keeps it from starting."""
     metadata, present = stored["metadata"], cluster.present(config)
     parts = [_explain_recorded(stored, pod_set, pod, present) for pod_set, pod in pods_in(stored)]
     if is_job(stored):
         whole = Explanation(metadata["namespace"], metadata["name"], kind=stored["kind"], roles=parts)
     else:
         [whole] = parts
-    whole.kueue, whole.unread = kueue_hold(stored, cluster), cluster.gaps
+    whole.kueue, whole.unread = kueue_wait(stored, cluster), cluster.gaps
     gpu = present.catalog.settings(present.namespace).gpu
     is_pending = dig(stored, ("status", "phase")) == "Pending"
     for part, (_, pod) in zip(parts, pods_in(stored), strict=True):
@@ -123,7 +123,7 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
 
 
 def _with_firsts(trial: Trial, pods: list[DecidedPod]) -> list[tuple[DecidedPod, Decision | None]]:
-    """Each pod, with the decision on its first attempt if it is a retry."""
+    """Pair each pod with the decision that its first attempt would get, or with None if it is no retry."""
     is_retry = any(attempt_of(each.pod) > 1 and not has_record(each.pod) for each in pods)
     if not is_retry or trial.decision.problems or is_only_checked(trial.given):
         return [(each, None) for each in pods]
@@ -136,17 +136,20 @@ def _explain_decided(
     trial: Trial, decided: DecidedPod, first: Decision | None, config: Config, cluster: ClusterView | None
 ) -> Explanation:
     pod_set, pod, decision = decided
-    admission = Admission(
+    admission = Decided(
         decision.outcome,
         _problems(decision),
         [*from_ledger(decision.fields), *_restated_sizes(decided, trial.settings.gpu)],
         as_warnings(map(str, decision.cautions)),
-        [Audit(f.origin, list(map(str, f.problems)), from_ledger(f.changes)) for f in decision.findings],
+        [
+            AuditResult(f.origin, list(map(str, f.problems)), from_ledger(f.changes))
+            for f in decision.findings
+        ],
     )
     role = pod_set.title if pod_set else None
     explanation = Explanation(trial.subject.namespace, trial.subject.name, admission, role=role)
     fields = admission.fields
-    if has_record(pod):  # saved from a cluster, so its own values are already the layers'
+    if has_record(pod):  # It was saved from a cluster, so only its record knows which layer set a value.
         explanation.record = _recorded(pod)
         explanation.retry = recorded_retry(pod, explanation.record.fields)
         fields = explanation.record.fields + [each for each in fields if each.layer != POD.id]
@@ -165,7 +168,7 @@ def _problems(decision: Decision) -> list[str]:
 
 
 def _restated_sizes(decided: DecidedPod, gpu: GpuSettings) -> list[Provenance]:
-    """The fields beside a template that follow its size, such as Ray's `num-gpus`."""
+    """Return the job's fields that changed to match a template's new size, such as Ray's `num-gpus`."""
     pod_set, pod, decision = decided
     if pod_set is None or decision.outcome is not Outcome.PATCHED:
         return []

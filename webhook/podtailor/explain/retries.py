@@ -1,4 +1,4 @@
-"""What a retry gets that its first attempt didn't, and from which step or rule."""
+"""Finds what a retry gets that its first attempt didn't, and from which step or rule."""
 
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,7 @@ class Retry:
 
 
 def against_first_attempt(attempt: int, now: Decision, first: Decision) -> Retry:
-    """The fields in which two decisions on one task differ."""
+    """Return the fields in which this attempt's pod differs from the first attempt's."""
     if now.problems or first.problems:
         return Retry(attempt, [])
     before, after = dict(fields_of(first.pod)), dict(fields_of(now.pod))
@@ -34,7 +34,7 @@ def against_first_attempt(attempt: int, now: Decision, first: Decision) -> Retry
 
 
 def recorded_retry(pod: Json, recorded: list[Provenance]) -> Retry | None:
-    """A stored pod's attempt, with what its note says that a rule grew. None for a first attempt."""
+    """Return a stored pod's attempt and what grew, from `grown-from`. Return None for a first attempt."""
     if (attempt := attempt_of(pod)) == 1:
         return None
     fields = []

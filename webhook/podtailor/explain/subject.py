@@ -18,6 +18,8 @@ NOT_SENT = f"podtailor sees only pods with Flyte's labels or {MANAGED}=true, out
 
 
 class Subject(NamedTuple):
+    """A pod or job that a command was given, with the namespace that it is created in."""
+
     object: Json
     namespace: str
     document: Document  # its place in its file
@@ -40,7 +42,7 @@ class Subject(NamedTuple):
 
     @property
     def is_sent_to_webhook(self) -> bool:
-        """Whether the chart's registration selects it, once its namespace has opted in."""
+        """Whether the chart's webhook configuration selects it, given that its namespace has opted in."""
         return self.namespace != "kube-system" and has_selected_labels(self.metadata)
 
     def __str__(self) -> str:
@@ -59,24 +61,24 @@ def has_selected_labels(metadata: Json) -> bool:
 
 
 def is_only_checked(manifest: Json) -> bool:
-    """Whether it is a kind of job that has no pod templates to change."""
+    """Return whether this is a job without pod templates, such as Spark's. Those are never changed."""
     return is_job(manifest) and bool((kind := kind_of(manifest)) and kind.stand_in)
 
 
 def pods_in(manifest: Json) -> list[tuple[PodSet | None, Json]]:
-    """A pod itself, or each of a job's templates as a pod."""
+    """Return a pod itself, or each of a job's templates as a pod."""
     return [*read_job(manifest).pods] if is_job(manifest) else [(None, manifest)]
 
 
 def decided_pods(manifest: Json, decision: Decision) -> list[DecidedPod]:
-    """A pod with its decision, or each of a job's templates with its own."""
+    """Return a pod with its decision, or each of a job's templates with its own."""
     if is_job(manifest):
         return [DecidedPod(*role) for role in decision.roles]
     return [DecidedPod(None, manifest, decision)]
 
 
 def with_each_pod(manifest: Json, change: Callable[[Json], Json]) -> Json:
-    """A pod changed, or a job with each of its templates changed. Raises InputError."""
+    """Apply `change` to a pod, or to each of a job's templates, and return the result. Raises InputError."""
     if not is_job(manifest):
         return change(manifest)
     if is_only_checked(manifest):

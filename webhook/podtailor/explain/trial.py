@@ -12,6 +12,8 @@ from podtailor.policy.catalog.settings import Settings
 
 
 class Trial(NamedTuple):
+    """One offline admission of a pod or job."""
+
     subject: Subject
     settings: Settings
     given: Json  # what the engine decided on
@@ -36,7 +38,7 @@ def run_trial(
     *,
     whole_ledger: bool = False,
 ) -> Trial:
-    """Raises InputError. Flyte makes each attempt afresh, so for another one a stored pod is rewound too."""
+    """Admit the subject offline. `attempt` implies rewinding, since Flyte makes each attempt's pod afresh."""
     given = subject.object
     gaps: list[str] = []
     rewinds = rewinds or (attempt is not None and any(has_record(pod) for _, pod in pods_in(given)))

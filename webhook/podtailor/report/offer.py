@@ -60,11 +60,11 @@ class Offer:
     caps: list[Cap]
     open_fields: list[FieldRule]
     denied_fields: list[FieldRule]
-    problems: list[str]  # for which pods here would fail
+    problems: list[str]  # why podtailor would refuse pods here
 
 
 def offer_in(namespace: str, settings: Settings) -> Offer:
-    """What the namespace's policies define, less what their guardrails don't allow."""
+    """Return what the namespace's policies define, leaving out what their guardrails don't allow."""
     rails = settings.guardrails
     names = sorted({name for source in settings.templates for name in source})
     allowed = _allowed(names, (each.allowed_templates for _, each in rails))
@@ -147,7 +147,7 @@ def _accelerator(name: str, accelerator: Accelerator, settings: Settings) -> Off
 
 
 def _caps(settings: Settings) -> list[Cap]:
-    """The lowest cap of each name, since every policy's must hold."""
+    """Return the lowest cap for each resource, since every policy's cap must hold."""
     lowest: dict[str, tuple[int, Cap]] = {}
     for origin, rails in settings.guardrails:
         limits = [(name, cap.milli, cap.text) for name, cap in (rails.max_resources or {}).items()]

@@ -22,7 +22,7 @@ Effect = tuple[str, str]  # a cause, and one thing that it does to a pod
 
 
 @dataclass
-class Cause:
+class CauseCount:
     example: str
     pods: int = 0
     tailored_before: int = 0
@@ -34,18 +34,18 @@ class Summary:
         self.outcomes: Counter[Outcome] = Counter()
         self.audits: Counter[str] = Counter()
         self.jobs = self.not_sent = 0
-        self.tailored_before = 0  # and not rewound in full
+        self.tailored_before = 0  # pods that still hold changes from an earlier admission
         self.rewound = self.different = 0  # of those that are allowed
         self.gpus_before: Counter[str] = Counter()  # of the pods that are allowed
         self.gpus_after: Counter[str] = Counter()
-        self.sections: dict[str, dict[str, Cause]] = defaultdict(dict)
+        self.sections: dict[str, dict[str, CauseCount]] = defaultdict(dict)
 
     @property
     def refused(self) -> int:
         return self.outcomes[Outcome.DENIED] + self.outcomes[Outcome.FAILED]
 
     def add(self, trial: Trial | None) -> None:
-        """Counts one trial. None stands for an object that the webhook is never sent."""
+        """Count one trial. None stands for an object that the webhook is never sent."""
         if trial is None:
             self.not_sent += 1
             return
@@ -83,7 +83,7 @@ class Summary:
         for name, detail in effects:
             by_cause[name][detail] = None
         for name, details in by_cause.items():
-            cause = self.sections[title].setdefault(name, Cause(str(subject)))
+            cause = self.sections[title].setdefault(name, CauseCount(str(subject)))
             cause.pods += 1
             cause.tailored_before += was_tailored
             cause.details.update(list(details))
@@ -118,6 +118,6 @@ def _alterations(fields: Mapping[Path, Field]) -> Iterator[Effect]:
 
 
 def _in_any_container(path: Location) -> Location:
-    """Flyte names a task's container after its pod, so by name every pod would be a group of its own."""
+    """Replace a container's name with `*`. Flyte names it after its pod, so no two paths would match."""
     pairs = zip((None, *path), path, strict=False)
     return tuple(Entry("*") if parent in CONTAINER_LISTS else step for parent, step in pairs)

@@ -15,7 +15,7 @@ from podtailor.policy.flyte import task_names
 COLUMNS = ("namespace", "template", "accelerator", "task")
 
 
-class Result(StrEnum):
+class UseOutcome(StrEnum):
     ADMITTED = "admitted"
     DENIED = "denied"
     FAILED = "failed"  # podtailor could not decide
@@ -30,14 +30,14 @@ class Use(NamedTuple):
     templates: tuple[str, ...]
     accelerators: tuple[str, ...]
     gpus: tuple[tuple[str, int], ...]  # granted, by resource
-    result: Result
+    result: UseOutcome
     cause: tuple[str, str] = ("", "")  # of a refusal: its reason, and the annotation or layer at fault
     is_job: bool = False
 
 
 @lru_cache(maxsize=1024)
 def task_of(label: str) -> str:
-    """A `task-name` label without the suffix that the SDK gives each size of a task."""
+    """Return a `task-name` label without the suffix that the SDK gives each size of a task."""
     return min(task_names({"metadata": {"labels": {"task-name": label}}}, None), key=len)
 
 
@@ -49,7 +49,7 @@ class Tally:
 
     def add(self, use: Use, times: int) -> None:
         self.pods += times
-        self.refused += times if use.result in (Result.DENIED, Result.FAILED) else 0
+        self.refused += times if use.result in (UseOutcome.DENIED, UseOutcome.FAILED) else 0
         self.gpus.update({name: count * times for name, count in use.gpus})
 
 
@@ -65,10 +65,10 @@ class Usage:
     def __init__(self, by: Sequence[str]) -> None:
         self.by = by
         self.total = Tally()
-        self.results: Counter[Result] = Counter()
+        self.results: Counter[UseOutcome] = Counter()
         self.admitted_jobs = 0
         self.rows: dict[tuple[str, ...], Tally] = {}
-        self.refusals: Counter[tuple[Result, str, str]] = Counter()
+        self.refusals: Counter[tuple[UseOutcome, str, str]] = Counter()
         self._asked: set[tuple[str, str, str]] = set()  # namespace, what and name
 
     @property
@@ -78,7 +78,7 @@ class Usage:
     def add(self, use: Use, times: int = 1) -> None:
         self._asked.update((use.namespace, "template", name) for name in use.templates)
         self._asked.update((use.namespace, "accelerator", name) for name in use.accelerators)
-        if use.result in (Result.DENIED, Result.FAILED):
+        if use.result in (UseOutcome.DENIED, UseOutcome.FAILED):
             self.refusals[use.result, *use.cause] += times
         elif use.is_job:  # its pods are counted as they come
             self.admitted_jobs += times
@@ -95,7 +95,7 @@ class Usage:
             self.rows.setdefault(key, Tally()).add(use, times)
 
     def unused(self, config: Config, default_namespace: str) -> list[Definition]:
-        """The definitions that no name led to. One that another hides is among them."""
+        """Return the templates and accelerators that no pod used, including those that another hides."""
         used = {_definition_of(config, *asked) for asked in self._asked}
         defined = (each for doc in config.documents for each in _definitions_in(doc, default_namespace))
         extended = set(_extended(config.documents))
@@ -107,7 +107,7 @@ class Usage:
 
 
 def _definition_of(config: Config, namespace: str, what: str, name: str) -> Definition | None:
-    """The definition that a name leads to in a namespace."""
+    """Return the template or accelerator that this name means in a namespace."""
     settings = config.catalog.settings(namespace)
     found = settings.template(name) if what == "template" else settings.accelerators.get(name)
     if found is None:
@@ -130,14 +130,14 @@ def _definitions_in(document: Document, default_namespace: str) -> Iterator[Defi
 
 
 def _extended(documents: Iterable[Document]) -> Iterator[object]:
-    """The accelerators that others start from, and that must therefore stay."""
+    """Yield the names of accelerators that others extend. Those are in use even if no pod names them."""
     for document in documents:
         specs = _section(document, "accelerators").values()
         yield from (str(spec.get("extends")) for spec in specs if isinstance(spec, dict))
 
 
 def _section(document: Document, name: str) -> dict[str, object]:
-    """Part of a policy's spec. A policy from the cluster may be invalid."""
+    """Return one mapping of a policy's spec, or an empty one: a policy from the cluster may be invalid."""
     spec = document.value.get("spec")
     section = spec.get(name) if isinstance(spec, dict) else None
     return section if isinstance(section, dict) else {}

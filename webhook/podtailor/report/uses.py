@@ -1,16 +1,16 @@
-"""What a stored pod or job asked for, and the GPUs that it holds."""
+"""Reads what a stored pod or job asked for, and the GPUs that it holds."""
 
 from podtailor.engine.admit import admit
 from podtailor.explain.devices import gpus_of
 from podtailor.explain.subject import Subject, decided_pods
 from podtailor.policy.catalog.settings import Settings, combine
-from podtailor.report.usage import Result, Use, task_of
+from podtailor.report.usage import Use, UseOutcome, task_of
 
 _NO_POLICY = combine()
 
 
 def use_of(subject: Subject, settings: Settings) -> Use:
-    """It exists, so it was admitted. The engine is asked only to read its annotations."""
+    """Return a stored object's use, which counts as admitted. The engine only parses its annotations."""
     pods = decided_pods(subject.object, admit(subject.object, _NO_POLICY))
     asked = [each.decision.plan.annotations for each in pods if each.decision.plan]
     return Use(
@@ -19,6 +19,6 @@ def use_of(subject: Subject, settings: Settings) -> Use:
         tuple(name for each in asked for name in (*each.template, *each.override_template)),
         tuple(dict.fromkeys(name for each in asked for name in each.accelerators)),
         () if subject.is_job else tuple(gpus_of(subject.object, settings.gpu).items()),
-        Result.ADMITTED,
+        UseOutcome.ADMITTED,
         is_job=subject.is_job,
     )

@@ -1,4 +1,4 @@
-"""`podtailor catalog`: what authors may ask for in a namespace."""
+"""`podtailor catalog`: lists what authors may ask for in a namespace."""
 
 import click
 

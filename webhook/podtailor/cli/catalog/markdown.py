@@ -1,4 +1,4 @@
-"""The catalog as Markdown tables, in which all that policies' authors wrote stays text."""
+"""Writes the catalog as Markdown tables. Text from policies is escaped, so it never becomes markup."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""An offer in words, which the terminal's and Markdown's layouts share."""
+"""Puts the catalog into titled sections of text, for both the terminal and Markdown."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -49,15 +49,19 @@ def sections_of(offer: Offer) -> list[Section]:
         ),
         Section(
             "Open fields",
-            "An override may set these, and also ordinary tolerations, env and emptyDir volumes.",
+            "podtailor.io/override may set these, and also ordinary tolerations, env and emptyDir volumes.",
             opened,
         ),
-        *([Section("Denied fields", "An override may never change these.", denied)] if denied else ()),
+        *(
+            [Section("Denied fields", "podtailor.io/override may never change these.", denied)]
+            if denied
+            else ()
+        ),
     ]
 
 
 def _name(origin: Origin | None) -> str:
-    """An origin without its version, so that a saved page changes only when its content does."""
+    """Return `Kind/name`. The version is left out, so that a saved page changes only with its content."""
     return f"{origin.kind}/{origin.name}" if origin else ""
 
 

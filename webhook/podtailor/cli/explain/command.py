@@ -1,4 +1,4 @@
-"""`podtailor explain`: why a pod or job is as it is, and where it could run."""
+"""`podtailor explain`: shows why a pod or job is as it is, and where it could run."""
 
 from collections.abc import Iterator
 from dataclasses import is_dataclass, replace
@@ -80,7 +80,7 @@ def explain(target: str, output: str, attempt: int | None, sources: Sources) -> 
 
 
 def _as_json(value: object) -> object:
-    """Paths, layers and origins become text here."""
+    """Convert a value for `write_json`. Paths, layers and origins become text."""
     if isinstance(value, Provenance):
         return vars(value) | {"path": show_field(value.path)}
     return vars(value) if is_dataclass(value) else str(value)
@@ -117,7 +117,7 @@ def _explain_stored(kind: str, name: str, attempt: int | None, sources: Sources)
     stored = cluster.get(kind, name)
     if attempt is None:
         yield explain_stored(stored, config, cluster)
-    else:  # No record tells of another attempt, so the engine is asked, under today's policies.
+    else:  # The record covers only the stored attempt, so ask the engine, under today's policies.
         subject = Subject(as_created(stored), cluster.namespace, Document(stored, Source(name, b""), 0, ()))
         yield from _explain_subjects(
             [subject], attempt, replace(sources, live=True, namespace=cluster.namespace)
@@ -125,7 +125,7 @@ def _explain_stored(kind: str, name: str, attempt: int | None, sources: Sources)
 
 
 def _cluster(sources: Sources, namespace: str) -> ClusterView:
-    from podtailor.cluster.pod_context import PodContext  # Late, so that it starts fast offline.
+    from podtailor.cluster.pod_context import PodContext  # Imported late, for a fast offline start.
 
     return PodContext(sources.connect(), namespace)
 

@@ -1,4 +1,4 @@
-"""The table of fields: each with its value, the layer that won, and beneath it those that lost."""
+"""Prints the table of fields: each with its value, the layer that won, and beneath it those that lost."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ _SAID_BY_THE_NAME = ("name", "mountPath", "key", "effect")
 
 
 class LayerNames:
-    """Names layers without their origins, which a legend gives once. Two with one title keep theirs."""
+    """Shortens layers' names by moving their origins to a legend, unless two names would then be equal."""
 
     def __init__(self, layers: Iterable[LayerId]) -> None:
         self._layers = dict.fromkeys(layers)
@@ -74,7 +74,7 @@ def print_fields(page: Page, fields: Sequence[Provenance], names: LayerNames) ->
 
 
 def _with_sides_joined(fields: Sequence[Provenance]) -> Iterator[Provenance]:
-    """The fields, with a request and a limit that are alike in all else joined under their resource."""
+    """Yield the fields. A resource's request and limit become one row if their rows would be the same."""
     by_resource: dict[Path, list[Provenance]] = {}
     for field in fields:
         by_resource.setdefault(_without_side(field.path), []).append(field)
@@ -91,7 +91,7 @@ def _without_side(path: Path) -> Path:
 
 
 def _heading_and_name(path: Path) -> tuple[Path, str]:
-    """The part of a path that it shares with its neighbours, and its own name."""
+    """Split a field's path into the heading that it is listed under, and its name there."""
     match path:
         case (*parent, Entry() as entry):
             return tuple(parent), entry[1:-1]
@@ -117,14 +117,14 @@ def _mark(field: Provenance) -> tuple[str, str]:
 def _shown(value: Any) -> str:
     if isinstance(value, dict):
         value = {key: part for key, part in value.items() if key not in _SAID_BY_THE_NAME}
-        if value.keys() <= {"operator", "value"}:  # a toleration, whose name has its value
+        if value.keys() <= {"operator", "value"}:  # A toleration's name already shows its value.
             return "tolerated" if value else "present"
         return one_line(_flow(value)[1:-1], _MAX_VALUE_LENGTH)
     return "(none)" if value is None else one_line(_flow(value), _MAX_VALUE_LENGTH)
 
 
 def _flow(value: Any) -> str:
-    """The value in YAML's flow style, which has spaces to wrap at."""
+    """Return the value in YAML's flow style, which has spaces to wrap at."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {_flow(part)}" for key, part in value.items()) + "}"
     if isinstance(value, list):

@@ -7,9 +7,9 @@ from podtailor.cli.console import counted
 from podtailor.cli.explain.fields import LayerNames, layers_in, print_fields
 from podtailor.cli.page import Page
 from podtailor.engine.admit import Outcome
-from podtailor.explain.explanation import Admission, Explanation, Recorded
+from podtailor.explain.explanation import Decided, Explanation, Recorded
 from podtailor.explain.record.drift import Drift, State
-from podtailor.explain.scheduling.nodes import Cause
+from podtailor.explain.scheduling.nodes import Mismatch
 from podtailor.explain.scheduling.obstacles import Scheduling
 from podtailor.kube.node_fit import Kind, Verdict
 from podtailor.policy.fragments.layers import LayerId
@@ -61,7 +61,7 @@ def print_explanation(explanation: Explanation) -> None:
 
 
 def _shown_roles(job: Explanation) -> list[Explanation]:
-    """A job's roles, without what its own problems and warnings have said of them."""
+    """Return a job's roles without their problems and warnings, which the job itself has listed."""
     if job.admission and job.admission.problems:
         return []
     return [
@@ -85,13 +85,13 @@ def _print_part(page: Page, subject: str, explanation: Explanation, names: Layer
         )
         if retry.fields:
             print_fields(page, retry.fields, names)
-    if hold := explanation.kueue:
+    if wait := explanation.kueue:
         where = (
-            f" in the queue {hold.queue}" if hold.queue else "",
-            hold.workload and f", as Workload {hold.workload}",
+            f" in the queue {wait.queue}" if wait.queue else "",
+            wait.workload and f", as Workload {wait.workload}",
         )
         page.heading(f"Kueue holds it{''.join(filter(None, where))}")
-        for reason in hold.reasons:
+        for reason in wait.reasons:
             page.row([2], "*", (reason, "yellow"))
     if explanation.scheduling:
         _print_scheduling(page, explanation.scheduling, names)
@@ -115,7 +115,7 @@ def _print_list(page: Page, title: str, lines: Sequence[str], style: str = "") -
         page.row([2], "*", (line, style))
 
 
-def _print_admission(page: Page, admission: Admission, names: LayerNames) -> None:
+def _print_admission(page: Page, admission: Decided, names: LayerNames) -> None:
     _print_list(page, counted(len(admission.problems), "problem"), admission.problems)
     if admission.fields:
         print_fields(page, admission.fields, names)
@@ -171,7 +171,7 @@ def _print_scheduling(page: Page, scheduling: Scheduling, names: LayerNames) -> 
     _print_list(page, "Events", events)
 
 
-def _cause_words(cause: Cause, names: LayerNames) -> str:
+def _cause_words(cause: Mismatch, names: LayerNames) -> str:
     layers = ", ".join(map(names, cause.layers))
     asked = f" (from {layers})" if layers else ""
     found = _some("none" if value is None else value or '""' for value in cause.found)

@@ -1,4 +1,4 @@
-"""`podtailor mutate`: the server's decision on pods and jobs from a file."""
+"""`podtailor mutate`: shows what the webhook would do to pods and jobs from a file."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ Examples:
     type=click.Choice(["yaml", "json", "patch", "diff", "summary", "decisions"]),
     help="By default, diff on a terminal and yaml in a pipe.",
 )
-@click.option("--rewind", is_flag=True, help="First undo what each stored pod's record lists.")
+@click.option("--rewind", is_flag=True, help="First undo the changes in podtailor.io/applied.")
 @attempt_option
 @source_options()
 def mutate(file: str, output: str | None, rewind: bool, attempt: int | None, sources: Sources) -> None:
@@ -83,10 +83,10 @@ def mutate(file: str, output: str | None, rewind: bool, attempt: int | None, sou
 
 
 def _show(trials: Iterable[Trial], subjects: Sequence[Subject], output: str) -> int:
-    """Prints the results, and returns their number."""
+    """Print the tailored objects in the chosen format, and return how many there were."""
     results: list[Json] = []
     for trial in trials:
-        # From the patch, as the API server will have it, and not the engine's own result.
+        # Apply the patch as the API server would, so that a wrong patch shows here too.
         result = jsonpatch.apply_patch(unshared(trial.given), list(trial.decision.patch), in_place=True)
         if output == "yaml":
             write(("---\n" * bool(results) + to_yaml(result)).encode())
@@ -95,7 +95,7 @@ def _show(trials: Iterable[Trial], subjects: Sequence[Subject], output: str) -> 
         elif output == "diff":
             _print_changes(trial, result)
         results.append(result)
-    # The shape follows the input, so that a script's `.items` works for a list of one.
+    # A List comes out as a List even if it has one item, so that a script can rely on `.items`.
     if output == "json" and (len(subjects) > 1 or "items" in subjects[0].document.path):
         write_json({"apiVersion": "v1", "kind": "List", "items": results})
     elif output == "json" and results:
@@ -104,7 +104,7 @@ def _show(trials: Iterable[Trial], subjects: Sequence[Subject], output: str) -> 
 
 
 def _allowed(trials: Iterable[Trial]) -> Iterator[Trial]:
-    """The trials that were allowed. Warnings and refusals are printed on the way."""
+    """Yield the trials that were allowed, and print every warning and refusal."""
     for trial in trials:
         subject, decision = trial.subject, trial.decision
         if not subject.is_sent_to_webhook:

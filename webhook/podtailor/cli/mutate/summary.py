@@ -7,7 +7,7 @@ from rich.table import Table
 from podtailor.cli.console import console, counted, say, text
 from podtailor.engine.admit import Outcome
 from podtailor.explain.subject import MANAGED
-from podtailor.report.summary import DIFFERENT, Cause, Summary
+from podtailor.report.summary import DIFFERENT, CauseCount, Summary
 
 MAX_CAUSES = 20
 MAX_DETAILS = 4
@@ -69,7 +69,7 @@ def _notes(summary: Summary) -> Iterator[str]:
         )
 
 
-def _cause_rows(causes: Mapping[str, Cause]) -> Iterator[tuple[str, str, str]]:
+def _cause_rows(causes: Mapping[str, CauseCount]) -> Iterator[tuple[str, str, str]]:
     ranked = sorted(causes.items(), key=lambda named: -named[1].pods)
     for name, cause in ranked[:MAX_CAUSES]:
         yield f"{cause.pods:,}", name, "cyan"
@@ -84,8 +84,8 @@ def _cause_rows(causes: Mapping[str, Cause]) -> Iterator[tuple[str, str, str]]:
 
 
 def _print_rows(rows: Iterable[tuple[str, str, str]]) -> None:
-    """Prints rows, each a count, a text and its style."""
-    if not console().is_terminal:  # whole lines, for grep
+    """Print rows, each a count, a text and its style."""
+    if not console().is_terminal:  # Don't wrap, so that grep can match whole lines.
         for count, label, _ in rows:
             say(f"{count:>7}  {label}")
         return

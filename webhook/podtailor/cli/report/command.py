@@ -1,4 +1,4 @@
-"""`podtailor report`: who asks for what, from pods or from the server's log."""
+"""`podtailor report`: counts who asks for what, from pods or from the server's log."""
 
 import io
 import json
@@ -35,7 +35,7 @@ Examples:
 """
 
 _HEAD_BYTES = 2**16
-_MAX_LINE_LENGTH = 2**20  # longer than any of ours
+_MAX_LINE_LENGTH = 2**20  # longer than any line that the server writes
 _STARTS_AN_OBJECT = re.compile(r'^(?:- )?(?:apiVersion|kind):|\A[\s\[{]*"(?:apiVersion|kind|metadata)"', re.M)
 
 

@@ -12,15 +12,15 @@ from podtailor.explain.devices import CLAIMS
 from podtailor.kube.quantity import parse_quantity
 from podtailor.kube.tree import Json
 from podtailor.policy.devices.gpus import GpuSettings
-from podtailor.report.usage import Result, Use, task_of
+from podtailor.report.usage import Use, UseOutcome, task_of
 
 MARK = '"decision"'
 
 _RESULTS = {
-    "allowed": Result.ADMITTED,
-    "patched": Result.ADMITTED,
-    "denied": Result.DENIED,
-    "failed": Result.FAILED,
+    "allowed": UseOutcome.ADMITTED,
+    "patched": UseOutcome.ADMITTED,
+    "denied": UseOutcome.DENIED,
+    "failed": UseOutcome.FAILED,
 }
 _MAX_SOURCE_LENGTH = 120
 _CACHE_KIB = 48 * 1024  # about two million pods; the rest goes to a temporary file
@@ -35,7 +35,7 @@ class Log:
 
 
 def read_log(lines: Iterable[str], gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -> Log:
-    """Reads lines. `gpu_of` says what a GPU is in a namespace.
+    """Count the decisions in the lines. `gpu_of` says which resources are GPUs in a namespace.
 
     Of a pod's admissions the latest counts. They may be far apart, as when two replicas' logs follow each
     other, so every pod is remembered, in a table that SQLite keeps on disk when it outgrows its cache.
@@ -75,7 +75,7 @@ def read_log(lines: Iterable[str], gpu_of: Callable[[str], GpuSettings], keeps_t
 
 
 def _identity(entry: Json) -> int:
-    """A hash of what stays the same when a pod is admitted again."""
+    """Return a hash that is the same for every admission of one pod."""
     name = entry["pod"]
     # A pod with no name yet has an `id`, unless an older server wrote the line.
     is_unnamed = not name or name.endswith("-")
@@ -87,7 +87,7 @@ def _identity(entry: Json) -> int:
 def _use(entry: Json, gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -> Use:
     namespace, result = str(entry["namespace"]), _RESULTS[entry["outcome"]]
     if entry.get("audit"):
-        result = Result.AUDITED
+        result = UseOutcome.AUDITED
     parts = entry.get("roles") or (entry,)
     listed = (name for part in parts for name in (part.get("accelerator") or "").split(","))
     return Use(
@@ -95,7 +95,7 @@ def _use(entry: Json, gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -
         task_of(str(entry.get("task") or "")) if keeps_tasks else "",
         tuple(str(name) for part in parts for name in part.get("templates") or ()),
         tuple(dict.fromkeys(filter(None, map(str.strip, listed)))),
-        _gpus(entry, gpu_of(namespace)) if result is Result.ADMITTED else (),
+        _gpus(entry, gpu_of(namespace)) if result is UseOutcome.ADMITTED else (),
         result,
         _cause(entry) if "error" in entry else ("", ""),
         "kind" in entry,
@@ -103,7 +103,7 @@ def _use(entry: Json, gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -
 
 
 def _gpus(entry: Json, gpu: GpuSettings) -> tuple[tuple[str, int], ...]:
-    """The primary's GPUs. Of claims, only those that an accelerator gave can be told from other devices."""
+    """Return the primary's GPUs. A claim counts only if an accelerator added it: others may not be GPUs."""
     if not (resources := entry.get("resources")):
         return ()
     limits = resources.get("limits") or {}
@@ -113,7 +113,7 @@ def _gpus(entry: Json, gpu: GpuSettings) -> tuple[tuple[str, int], ...]:
 
 
 def _cause(entry: Json) -> tuple[str, str]:
-    """The reason, and the start of the first problem, which is where a message names its source."""
+    """Return a refusal's reason, and the annotation or layer that its first problem starts by naming."""
     first = entry["error"].partition(" problems: (1) ")[2] or entry["error"]
     source, colon, rest = first.partition(": ")
     if source.startswith("role ") and ": " in rest:

@@ -1,4 +1,4 @@
-"""A report as text and as JSON."""
+"""Prints a report as text or as JSON."""
 
 from collections.abc import Iterator, Mapping
 from itertools import groupby
@@ -8,7 +8,7 @@ from podtailor.cli.console import counted
 from podtailor.cli.page import Page
 from podtailor.cli.report.log_reader import Log
 from podtailor.kube.tree import Json
-from podtailor.report.usage import Definition, Result, Tally, Usage
+from podtailor.report.usage import Definition, Tally, Usage, UseOutcome
 
 MAX_ROWS = 50
 MAX_CAUSES = 20
@@ -24,7 +24,7 @@ def as_json(report: Report) -> Json:
     usage, log, unused = report
     return {
         "pods": usage.total.pods,
-        **{result.value: usage.results[result] for result in Result},
+        **{result.value: usage.results[result] for result in UseOutcome},
         "admittedJobs": usage.admitted_jobs,
         "dryRuns": log.dry_runs,
         "skipped": log.skipped,
@@ -40,7 +40,9 @@ def as_json(report: Report) -> Json:
 
 def print_report(report: Report) -> None:
     page, (usage, log, unused) = Page(), report
-    results = ", ".join(f"{usage.results[result]:,} {result}" for result in Result if usage.results[result])
+    results = ", ".join(
+        f"{usage.results[result]:,} {result}" for result in UseOutcome if usage.results[result]
+    )
     page.paragraph(counted(usage.total.pods, "pod") + (f": {results}" if results else ""), style="bold")
     page.paragraph(f"GPUs granted: {_gpus(usage.total.gpus) or 'none'}")
     left_out = (

@@ -22,7 +22,7 @@ from podtailor.kube.tree import Json, dig
 from podtailor.lint.fragments import in_words
 from podtailor.policy.problems import Invalid, Location, Problem, listing, suggest
 
-# How the tolerations, volume and mount begin that an API server adds to every pod.
+# Prefixes of the tolerations, the volume and the mount that an API server adds to every pod.
 _ADDED_BY_THE_API_SERVER = ("node.kubernetes.io/", "kube-api-access", "/var/run/secrets")
 _ORDERED_LISTS = ("env", *CONTAINER_LISTS)
 
@@ -33,19 +33,19 @@ class Fault(NamedTuple):
     diff: Sequence[str] = ()
 
 
-class Verdict(NamedTuple):
+class CaseResult(NamedTuple):
     faults: list[Fault]
     changes: Sequence[str] = ()  # what podtailor did to the pod, as a diff
 
 
-def judge(prepared: Prepared) -> Verdict:
-    """The case's faults. Raises Invalid if it names a field that no pod has."""
+def judge(prepared: Prepared) -> CaseResult:
+    """Run a case, and return each unmet expectation. Raises Invalid if it names a field that no pod has."""
     pod, expect = prepared.pod, prepared.case.expect
     if expect.roles and not is_job(pod):
         raise Invalid([Problem(("expect", "roles"), "is for a job, and this case has a pod")])
     decision = admit(pod, prepared.settings)
     if decision.problems:
-        return Verdict(list(_refusal_faults(expect, decision)))
+        return CaseResult(list(_refusal_faults(expect, decision)))
     result = _patched(pod, decision)
     checks = _job_faults(expect, result) if is_job(result) else _pod_faults(expect, result, ("expect",))
     faults = [*_decision_faults(expect, decision), *checks]
@@ -56,7 +56,7 @@ def judge(prepared: Prepared) -> Verdict:
         faults.append(
             Fault((), "a second admission changed the result", diff(result, _patched(result, again)))
         )
-    return Verdict(faults, pod_diff(pod, result) if faults else ())
+    return CaseResult(faults, pod_diff(pod, result) if faults else ())
 
 
 def _patched(pod: Json, decision: Decision) -> Json:
@@ -85,7 +85,7 @@ def _decision_faults(expect: Expect, decision: Decision) -> Iterator[Fault]:
 
 
 def _job_faults(expect: Expect, job: Json) -> Iterator[Fault]:
-    """`fields` and `lists` start at the job, and all else is by role."""
+    """Check a job. Its `fields` and `lists` are paths from the job's root; the rest is under `roles`."""
     for key in ("resources", "fits", "misses"):
         if getattr(expect, key):
             raise Invalid([Problem(("expect", key), "is for a pod; for a job, put it under roles")])
@@ -122,7 +122,7 @@ def _resource_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Fau
 
 
 def _wanted_amounts(resources: Resources, side: str, found: Json) -> Json:
-    """One side's expected amounts. One that equals the pod's takes the pod's spelling."""
+    """Return the expected requests or limits. An amount that equals the pod's is spelt as the pod's."""
     return {
         name: found[name] if is_same_amount(amount.text, found.get(name)) else amount.text
         for name, amount in (resources.both or getattr(resources, side) or {}).items()
@@ -156,7 +156,7 @@ def _difference(where: Location, path: str, wanted: Any, found: Any) -> Iterator
 
 
 def _follow(value: Any, kind: str, steps: Sequence[str], where: Location) -> tuple[Any, str]:
-    """The value at a path, or None, and its type in the pod schema."""
+    """Return the value at a path (None if absent), and its type in the pod schema."""
     for step in (step.replace("~1", "/") for step in steps):
         if isinstance(value, list) and step.isdecimal():
             value = value[int(step)] if int(step) < len(value) else None
@@ -167,9 +167,9 @@ def _follow(value: Any, kind: str, steps: Sequence[str], where: Location) -> tup
         fields = STRUCTS[kind]["fields"] if kind in STRUCTS else {}
         if kind[:2] in ("[]", "{}") or step in fields:
             kind = fields.get(step, kind[2:])
-        elif value is not None or kind == "any":  # newer than podtailor
+        elif value is not None or kind == "any":  # a field that is newer than podtailor's schema
             kind = "any"
-        else:  # It would be absent from every pod, so expecting null could never fail.
+        else:  # A misspelt field is absent from every pod, so expecting null of it could never fail.
             hint = suggest(step, fields) if fields else "write ~1 for a / inside a key"
             raise Invalid([Problem(where, f"{quote(step)} is not a field there; {hint}")])
     return value, kind

@@ -12,7 +12,7 @@ from podtailor.cli.console import printable, say
 from podtailor.cli.diff import print_diff
 from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources
-from podtailor.cli.test.checks import Verdict, judge
+from podtailor.cli.test.checks import CaseResult, judge
 from podtailor.cli.test.prepare import Prepared, prepare
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import SUFFIXES, Config, Document, Source, find_files
@@ -30,7 +30,7 @@ Examples:
   podtailor test tests/ --config policies/ --junit report.xml
 """
 
-Result = tuple[Prepared, Verdict]
+Ran = tuple[Prepared, CaseResult]
 
 
 @click.command(epilog=EXAMPLES)
@@ -59,11 +59,11 @@ def test(paths: tuple[Path, ...], junit: Path | None, sources: Sources) -> None:
         raise SystemExit(1)
 
 
-def _run(paths: Sequence[Path], sources: Sources) -> list[Result]:
-    """Runs every case. Raises InputError, with what is wrong in each."""
+def _run(paths: Sequence[Path], sources: Sources) -> list[Ran]:
+    """Run every case. Raises InputError, which lists every unusable case."""
     given = sources.load_files(None, "default").documents
     beside, read_cluster = cache(_objects_in), cache(sources.read_cluster)
-    results: list[Result] = []
+    results: list[Ran] = []
     errors: list[str] = []
     for document in _cases(paths):
         objects = given if sources.config else [*beside(Path(document.source.name).parent), *given]
@@ -85,7 +85,7 @@ def _cases(paths: Sequence[Path]) -> Iterator[Document]:
         for document in Source.read(file).documents():
             if document.is_test_case:
                 yield document
-            elif not document.kind or "expect" in document.value:  # rather than skip a case silently
+            elif not document.kind or "expect" in document.value:  # It may be a case with a typo.
                 message = "is neither a case, with `name` and `expect`, nor an object, with `kind`"
                 raise document.error(Problem((), message))
 
@@ -100,15 +100,15 @@ def _objects_in(folder: Path) -> list[Document]:
     return config.documents
 
 
-def _sections(prepared: Prepared, verdict: Verdict) -> Iterator[tuple[str, Sequence[str]]]:
-    """The lines of a failure, each with the diff that goes under it."""
+def _sections(prepared: Prepared, verdict: CaseResult) -> Iterator[tuple[str, Sequence[str]]]:
+    """Yield the lines that describe a failure, each with the diff that goes under it."""
     for fault in verdict.faults:
         yield prepared.document.report(Problem(fault.path, fault.message)), fault.diff
     if verdict.changes:
         yield "podtailor's changes to the pod:", verdict.changes
 
 
-def _print_failure(prepared: Prepared, verdict: Verdict) -> None:
+def _print_failure(prepared: Prepared, verdict: CaseResult) -> None:
     say(("FAIL ", "bold red"), (prepared.case.name, "bold"))
     for line, lines in _sections(prepared, verdict):
         say(f"  {line}")
@@ -116,11 +116,11 @@ def _print_failure(prepared: Prepared, verdict: Verdict) -> None:
     say()
 
 
-def _write_junit(results: Sequence[Result], path: Path) -> None:
-    def counts(some: Sequence[Result]) -> dict[str, str]:
+def _write_junit(results: Sequence[Ran], path: Path) -> None:
+    def counts(some: Sequence[Ran]) -> dict[str, str]:
         return {"tests": str(len(some)), "failures": str(sum(bool(verdict.faults) for _, verdict in some))}
 
-    # XML has no way to hold a control character, hence `printable`.
+    # XML can't hold a control character, so all text goes through `printable`.
     root = ElementTree.Element("testsuites", counts(results), name="podtailor")
     for file, group in groupby(results, lambda result: printable(result[0].document.source.name)):
         in_file = list(group)

@@ -22,7 +22,7 @@ from podtailor.policy.spec.values import QuantityValue
 
 
 def _whole_number_as_text(value: Any) -> Any:
-    """A whole number as text. Not a fraction or a boolean: YAML has made 12.1 of `12.10`, false of `no`."""
+    """Accept a whole number as text. Other types are refused: YAML reads `12.10` as 12.1, `no` as false."""
     return str(value) if type(value) is int else value
 
 
@@ -38,7 +38,7 @@ class _Model(BaseModel):
 
 
 class Resources(_Model):
-    """All of one container's resources. A side that is left out must be empty."""
+    """All of one container's resources. If `requests` or `limits` is left out, there must be none."""
 
     both: Amounts | None = Field(None, description="The requests, and the limits too.")
     requests: Amounts | None = Field(None, description="The requests.")
@@ -52,7 +52,7 @@ class Resources(_Model):
 
 
 class PodExpect(_Model):
-    """What must come of a pod, or of the pod templates of one role."""
+    """What is expected of a pod, or of the pod templates of one role."""
 
     resources: dict[str, Resources] = Field({}, description="By container name, its exact resources.")
     fields: dict[str, Any] = Field(
@@ -62,16 +62,16 @@ class PodExpect(_Model):
         {}, description="By a path such as spec/tolerations/key, that field of every entry of the list."
     )
     fits: list[dict[str, Text]] = Field([], description="The labels of nodes that the pod selects.")
-    misses: list[dict[str, Text]] = Field([], description="The labels of nodes that it doesn't.")
+    misses: list[dict[str, Text]] = Field([], description="The labels of nodes that the pod doesn't select.")
 
 
 class Expect(PodExpect):
-    """What must come of the pod or job. Unless `denied` is given, it must be allowed."""
+    """What is expected of the pod or job. Unless `denied` is given, it must be allowed."""
 
-    allowed: Literal[True] | None = Field(None, description="For a case that expects no more than that.")
+    allowed: Literal[True] | None = Field(None, description="Expects only that the pod is allowed.")
     denied: list[Phrase] | None = Field(None, description="A denial, whose message holds each of these.")
     unchanged: bool | None = Field(None, description="True if there must be no patch, false if there must.")
-    warns: list[Phrase] = Field([], description="Each is part of some warning.")
+    warns: list[Phrase] = Field([], description="Phrases, each of which some warning must hold.")
     roles: dict[str, PodExpect] = Field({}, description="For a job, by role or group: its pod templates.")
 
     @model_validator(mode="after")
@@ -88,7 +88,7 @@ class Expect(PodExpect):
 
 
 class Case(_Model):
-    """A pod, and what podtailor must make of it."""
+    """A pod, and the result that is expected for it."""
 
     name: Phrase = Field(description="What the case shows.")
     origin: str | None = Field(None, alias="from", description="A note of where it comes from.")
@@ -130,7 +130,7 @@ _WANTED = {
 
 
 def read_case(written: Json) -> Case:
-    """A checked case. Raises Invalid."""
+    """Validate a case. Raises Invalid."""
     try:
         case = Case.model_validate(written)
     except ValidationError as error:

@@ -56,7 +56,7 @@ def prepare(
     namespace: str | None = None,
     read_cluster: Callable[[str], tuple[list[Document], str | None]] = lambda _: ([], None),
 ) -> Prepared:
-    """A case's pod and settings. `objects` are the configuration around it. Raises InputError.
+    """Build a case's pod and settings. `objects` are the policies that it runs under. Raises InputError.
 
     `read_cluster` is `Sources.read_cluster`.
     """
@@ -94,7 +94,7 @@ def _own_objects(case: Case, document: Document) -> Iterator[Document]:
 
 
 def build_pod(case: Case, folder: Path) -> Json:
-    """The case's pod or job. `folder` is the test file's. Raises Invalid."""
+    """Build the case's pod or job. `folder` holds the test file. Raises Invalid."""
     manifest = unshared(_base_pod(case, folder))
     if not is_job(manifest):
         manifest = _edited(manifest, case, case.metadata)
@@ -116,7 +116,7 @@ def build_pod(case: Case, folder: Path) -> Json:
 
 
 def _edited(pod: Json, case: Case, own_metadata: Json) -> Json:
-    """A pod, or a job's template, with the case's changes."""
+    """Apply the case's changes to a pod, or to a job's template, and return it."""
     metadata = pod["metadata"] = pod.get("metadata") or {}
     annotations = metadata.get("annotations") or {}
     if case.container:

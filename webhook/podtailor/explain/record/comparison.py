@@ -1,4 +1,4 @@
-"""How the decision on a rewound pod differs from what the stored pod got."""
+"""Finds how the decision on a rewound pod differs from what the stored pod got."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,13 +19,13 @@ class Difference(NamedTuple):
 
 
 def differences(stored: Json, decision: Decision) -> Iterator[Difference]:
-    """Compares the fields that either admission changed, and so nothing that was added after the first."""
+    """Yield the differences. Only fields that podtailor changed, then or now, are compared."""
     record, now = read_record(stored), changes(decision.fields)
     then = {change.path: change.layer for change in record.changes} if record else {}
     old, new = dict(fields_of(stored)), dict(fields_of(decision.pod))
     for path in {**now, **then}:
         value, layer = new.get(unnumbered(path)), now[path].layer.id if path in now else then[path]
-        # The API server computes again what a built-in step removed, such as `priority`.
+        # The API server fills in again a field that podtailor removed for that purpose, such as `priority`.
         is_recomputed = value is None and path in then and path in now and layer.kind is LayerKind.BUILT_IN
         if is_recomputed or _holds(old.get(unnumbered(path)), value, path):
             continue
@@ -45,7 +45,7 @@ def is_same_amount(one: Any, other: Any) -> bool:
 
 
 def _holds(stored: Any, wanted: Any, path: Path) -> bool:
-    """Whether a stored value is the wanted one, with whatever the API server filled in or respelt."""
+    """Return whether a stored value equals the wanted one, apart from defaults and spelling."""
     if isinstance(wanted, dict) and isinstance(stored, dict):
         return all(_holds(stored.get(key), part, (*path, key)) for key, part in wanted.items())
     if isinstance(wanted, list) and isinstance(stored, list) and len(wanted) == len(stored):

@@ -1,4 +1,4 @@
-"""Whether the policies and templates behind a stored pod have changed since its admission."""
+"""Finds whether the policies and templates behind a stored pod have changed since its admission."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,10 +10,10 @@ from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.objects import origin_of
 from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
 
-FILES = "files"  # in `Present.unread`, beside kinds: the server's own --config
+FILES = "files"  # In `Present.unread`, this stands for the server's own --config files.
 
 _TEMPLATE = "PodTemplate"
-_DIGEST_LENGTH = 8  # no object lives to see a generation that long
+_DIGEST_LENGTH = 8  # A version of this length is a digest: no generation gets that high.
 
 Key = tuple[str, str]  # an object's kind and name
 
@@ -46,16 +46,16 @@ class Present:
     unread: set[str] = field(default_factory=set)  # the kinds that could not be read, and FILES
 
     def add(self, objects: Iterable[Json]) -> None:
-        """Adds objects. The first of a name counts, so give files first and the shared namespace last."""
+        """Add objects. The first of a name counts, so give files first and the shared namespace last."""
         for obj in objects:
             self.catalog.put(obj, pinned=True)
             self.objects.setdefault((obj["kind"], obj["metadata"]["name"]), obj)
 
 
 def drift_since(record: Applied | None, created: str, present: Present) -> list[Drift]:
-    """The state of each policy and template that applied to a pod, or applies now.
+    """Return the state of each policy and template that applied to a pod, or applies now.
 
-    `created` is the pod's creationTimestamp. Both it and objects' are in UTC, so they sort as text.
+    `created` is the pod's creationTimestamp. Such timestamps are all in UTC, so they compare as text.
     """
     settings = present.catalog.settings(present.namespace)
     layers = dict.fromkeys(change.layer for change in record.changes) if record else {}
@@ -93,7 +93,7 @@ def drift_since(record: Applied | None, created: str, present: Present) -> list[
 
 
 def _templates_now(layers: Iterable[LayerId], present: Present) -> Iterator[Origin]:
-    """Where the templates that were used would come from today: a new one may hide the old."""
+    """Yield the objects that would supply the pod's templates today. A new one may hide the one it used."""
     settings = present.catalog.settings(present.namespace)
     for layer in layers:
         is_template = layer.kind in (LayerKind.TEMPLATE, LayerKind.OVERRIDE_TEMPLATE)

@@ -1,4 +1,4 @@
-"""Which layer decided each field, from a decision's ledger or from the record on a stored pod."""
+"""Finds which layer decided each field, from a decision's ledger or from the record on a stored pod."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def from_ledger(fields: Mapping[Path, Field]) -> list[Provenance]:
 
 
 def from_record(record: Applied, pod: Json) -> list[Provenance]:
-    """The recorded fields. A record keeps neither losers nor results, so each value is the pod's today."""
+    """Return the recorded fields. A record has only previous values, so new ones are read from the pod."""
     values = dict(fields_of(pod))
     return [
         Provenance(
@@ -68,17 +68,17 @@ def from_record(record: Applied, pod: Json) -> list[Provenance]:
 
 
 def affinity_label(path: Path) -> str | None:
-    """The node label that a field of the required node affinity is about, if the path is one."""
+    """Return the node label that this path constrains, or None if it isn't in the required node affinity."""
     return path[-1].key if path[:-1] == TERMS_PATH and isinstance(path[-1], Entry) else None
 
 
 def unnumbered(path: Path) -> Path:
-    """The path without the number that the ledger gives a second condition on one node label."""
+    """Return the path without the number that the ledger gives a second condition on one node label."""
     return path if (label := affinity_label(path)) is None else (*TERMS_PATH, Entry(label))
 
 
 def fields_of(pod: Json) -> Iterator[tuple[Path, Any]]:
-    """The pod's fields, as the ledger names them."""
+    """Yield each of the pod's fields and its value, under the path that the ledger would give it."""
     metadata, spec = pod.get("metadata") or {}, dict(put(pod, TERMS_PATH, None)["spec"])
     spec.pop("ephemeralContainers", None)
     for list_name in CONTAINER_LISTS:

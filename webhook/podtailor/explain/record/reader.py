@@ -1,7 +1,7 @@
 """Reads a pod's `podtailor.io/applied` record back into paths, layers and origins.
 
-This is the only place that parses their text. Anyone can forge a record, so text that podtailor would not
-have written is kept as it is, and shown again unchanged.
+Nothing else parses a record's text. Anyone can forge a record, so text that can't be parsed is no error: it
+is kept whole, and shown as it is.
 """
 
 import re
@@ -47,7 +47,7 @@ def has_record(pod: Json) -> bool:
 
 
 def read_record(pod: Json) -> Applied | None:
-    """The pod's record, or None if it has none that can be read."""
+    """Return the pod's record, or None if it has none that can be read."""
     if (record := Record.read(dig(pod, APPLIED_PATH))) is None:
         return None
     return Applied(
@@ -66,7 +66,7 @@ def read_origin(text: str) -> Origin | None:
 
 
 def read_layer(text: str) -> LayerId:
-    """The inverse of `str(LayerId)`."""
+    """Parse a layer's name. This is the inverse of `str(LayerId)`."""
     found = _WITH_ORIGIN.fullmatch(text)
     title, origin = (found[1], Origin(*found.groups()[1:])) if found else (text, None)
     for kind in filter(None, LayerKind):
@@ -76,9 +76,9 @@ def read_layer(text: str) -> LayerId:
 
 
 def read_condition(key: str, text: str) -> list[Json] | None:
-    """The requirements on a node label that `Placement.conditions` put in words.
+    """Parse the requirements on a node label back from the text that `Placement.conditions` gave.
 
-    None if terms differed on the label, since the words don't say which term had which.
+    Return None if the terms differed on the label, since the text doesn't say which term had which.
     """
     requirements: list[Json] = []
     for words in text.split(" and "):
@@ -90,7 +90,7 @@ def read_condition(key: str, text: str) -> list[Json] | None:
 
 
 def read_path(text: str) -> Path:
-    """The inverse of `show_path`, or one step if the text is no path in a pod.
+    """Parse a path, as the inverse of `show_path`. Text that is no path in a pod becomes a single step.
 
     Map keys and entries may hold dots and brackets, so the pod's schema says where each step ends.
     """

@@ -1,4 +1,4 @@
-"""Why Kueue holds a pod or a job, from its Workload."""
+"""Reads from a Workload why Kueue has not let a pod or job start."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from podtailor.kube.tree import Json, dig
 _PREFIX = "kueue.x-k8s.io/"
 _GATE = f"{_PREFIX}admission"
 _QUEUE = f"{_PREFIX}queue-name"
-# Either names the Workload. Otherwise Kueue makes one, and labels it with its owner's uid.
+# Either key names the Workload. Without them, Kueue makes one and labels it with its owner's uid.
 _NAMING = (f"{_PREFIX}prebuilt-workload-name", f"{_PREFIX}pod-group-name")
 # For each of a Workload's conditions, the status in which it keeps the pods from starting.
 _HOLDING = {
@@ -27,14 +27,14 @@ _NO_REASON = "Its Workload gives no reason yet. It may be behind others in its q
 
 
 @dataclass(frozen=True)
-class Hold:
+class KueueWait:
     queue: str | None
     workload: str | None
     reasons: list[str]
 
 
-def kueue_hold(stored: Json, cluster: ClusterView) -> Hold | None:
-    """None unless Kueue's gate is on the pod, or the job is suspended and names a queue."""
+def kueue_wait(stored: Json, cluster: ClusterView) -> KueueWait | None:
+    """Return why a gated pod, or a suspended job in a queue, waits. Return None for any other object."""
     metadata, spec = stored["metadata"], stored.get("spec") or {}
     labels = metadata.get("labels") or {}
     is_gated = any(gate.get("name") == _GATE for gate in spec.get("schedulingGates") or ())
@@ -49,10 +49,12 @@ def kueue_hold(stored: Json, cluster: ClusterView) -> Hold | None:
         else {"labelSelector": f"{_PREFIX}job-uid={metadata['uid']}"}
     )
     if not found:
-        return Hold(labels.get(_QUEUE), None, [] if found is None else [_NO_WORKLOAD])
+        return KueueWait(labels.get(_QUEUE), None, [] if found is None else [_NO_WORKLOAD])
     workload = max(found, key=lambda each: each["metadata"]["creationTimestamp"])
     queue = dig(workload, ("spec", "queueName")) or labels.get(_QUEUE)
-    return Hold(queue, workload["metadata"]["name"], list(dict.fromkeys(_reasons(workload))) or [_NO_REASON])
+    return KueueWait(
+        queue, workload["metadata"]["name"], list(dict.fromkeys(_reasons(workload))) or [_NO_REASON]
+    )
 
 
 def _reasons(workload: Json) -> Iterator[str]:

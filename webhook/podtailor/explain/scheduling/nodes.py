@@ -1,4 +1,4 @@
-"""Which nodes could hold a pod: grouped by what rules them out, and traced to the layers that asked."""
+"""Groups nodes by what keeps a pod off them, and finds the layers that asked for each such thing."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,9 @@ _CLAIMS = ("persistentVolumeClaim", "ephemeral")
 
 
 @dataclass(frozen=True)
-class Cause:
+class Mismatch:
+    """One thing that keeps the pod off a group of nodes."""
+
     kind: Kind
     key: str
     wanted: str
@@ -27,7 +29,7 @@ class Cause:
 class Group:
     verdict: Verdict
     nodes: list[str]
-    causes: list[Cause]
+    causes: list[Mismatch]
 
 
 def group_nodes(
@@ -38,13 +40,13 @@ def group_nodes(
     own: LayerId | None = POD.id,
     unlisted: Collection[str] = (),
 ) -> list[Group]:
-    """Groups of nodes that fail alike, nearest misses first. `own` is named for what `fields` lack."""
+    """Group nodes that fail in the same way, nearest misses first. `own` set whatever `fields` don't list."""
     needs, tracer = Needs(pod, unlisted), _Tracer(pod, fields, own)
     alike: dict[tuple[Obstacle, ...], dict[str, list[Obstacle]]] = {}
     for node in nodes:
         name = node["metadata"]["name"]
         obstacles = needs.obstacles(node, used.get(name))
-        if verdict_on(obstacles) is Verdict.NEVER:  # what would pass only splits the group
+        if verdict_on(obstacles) is Verdict.NEVER:  # Temporary obstacles would only split the group.
             obstacles = [obstacle for obstacle in obstacles if verdict_on([obstacle]) is Verdict.NEVER]
         alike.setdefault(tuple(each._replace(found=None) for each in obstacles), {})[name] = obstacles
     groups = [
@@ -58,7 +60,7 @@ def group_nodes(
 
 
 def offered_nowhere(pod: Json, nodes: Sequence[Json], unlisted: Collection[str] = ()) -> list[str]:
-    """The labels and resources that not one node has: a slip, or a pool that is scaled to zero."""
+    """Return the wanted labels and resources that no node has: a typo, or a pool that is scaled to zero."""
     needs = Needs(pod, unlisted)
     lacking = [
         {
@@ -73,7 +75,7 @@ def offered_nowhere(pod: Json, nodes: Sequence[Json], unlisted: Collection[str] 
 
 
 def not_judged(pod: Json) -> list[str]:
-    """What this pod has that the scheduler also filters on."""
+    """Return the pod's features that the scheduler filters nodes by, and that podtailor doesn't check."""
     spec = pod["spec"]
     ports = [port for _, container in _containers(pod) for port in container.get("ports") or ()]
     has = {
@@ -101,7 +103,7 @@ class _Tracer:
         self._placement = Placement.read(pod)
         self._fields = {field.path: field for field in fields}
 
-    def cause(self, alike: Sequence[Obstacle]) -> Cause:
+    def cause(self, alike: Sequence[Obstacle]) -> Mismatch:
         kind, key, wanted, _ = alike[0]
         if kind is Kind.LABEL:
             layers = list(map(self._asker, self._label_paths(key)))
@@ -110,10 +112,12 @@ class _Tracer:
         else:
             layers = [field.layer for field in self._fields.values() if _removes_toleration(field, key)]
         found = [] if kind in (Kind.TAINT, Kind.CORDON, Kind.CONDITION) else [each.found for each in alike]
-        return Cause(kind, key, wanted, list(dict.fromkeys(found)), list(filter(None, dict.fromkeys(layers))))
+        return Mismatch(
+            kind, key, wanted, list(dict.fromkeys(found)), list(filter(None, dict.fromkeys(layers)))
+        )
 
     def _asker(self, path: Path) -> LayerId | None:
-        """The layer that asked for a field. A repair asks for nothing, so the one beneath it is named."""
+        """Return the layer that asked for a field, skipping built-in steps, which only repair a request."""
         field = self._fields.get(path)
         layers = [field.layer, *(loser.layer for loser in field.lost)] if field else []
         return next((layer for layer in layers if layer.kind is not LayerKind.BUILT_IN), self._own)

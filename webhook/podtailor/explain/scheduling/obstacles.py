@@ -1,4 +1,4 @@
-"""What stands between a pod and a node: gates, the scheduler's events, and verdicts on the nodes."""
+"""Collects why a pod has no node: its gates, the scheduler's events, and a verdict on each node."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ def judge_nodes(
     given_nodes: list[Json],
     cluster: ClusterView | None,
 ) -> None:
-    """Fills in the groups of nodes, and notes on what they leave out."""
+    """Add to `scheduling` the groups of nodes, and notes on what those verdicts leave out."""
     live_nodes = cluster.nodes() if cluster else None
     if live_nodes is None and not given_nodes:
         return
@@ -87,7 +87,7 @@ def _limits_of_verdicts(
 
 
 def latest_events(pod: Json, stored: list[Json]) -> list[Event]:
-    """The latest events, with the pod's own condition if the events have expired or can't be read."""
+    """Return the latest events. The pod's PodScheduled condition stands in for expired or unread ones."""
     events = [
         Event(
             dig(event, ("series", "lastObservedTime"))
