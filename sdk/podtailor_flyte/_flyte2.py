@@ -1,4 +1,4 @@
-"""Flyte 2, whose own `override` carries a pod template and keeps the task's identity."""
+"""`tailor()` for Flyte 2, where `task.override()` takes a pod template and keeps the name and cache."""
 
 from typing import Any
 

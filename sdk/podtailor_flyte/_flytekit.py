@@ -1,4 +1,4 @@
-"""Flyte 1: a copy of the task that carries the settings in its own pod template.
+"""`tailor()` for Flyte 1: copy the task, and put the settings in the copy's pod template.
 
 That works on every flytekit and in every kind of workflow. Flyte keeps one definition for each task name,
 so the copy needs a name of its own, and the name is part of the cache key. Where flytekit can put the
@@ -32,13 +32,13 @@ def tailor(task: Any, values: dict[str, str], name: str | None) -> Any:
     runner = _runner(task)
     _refuse_unreachable(_original(runner))
     if _is_local_run():
-        return task  # no pod is made, and the local cache goes by name too
+        return task  # a local run makes no pod, and a renamed copy would miss the local cache
 
     sides = runner.resources.requests, runner.resources.limits
     declared = [key for key, field in _RESOURCE_FIELDS.items() if any(getattr(s, field) for s in sides)]
     template = template_with(values, runner, declared, PodTemplate)
 
-    # Tailoring a tailored task starts again from the first, with the settings of both.
+    # To tailor a tailored task, copy the original again. The template has both calls' settings.
     original = _original(task)
     settings = json.dumps(template.annotations, sort_keys=True)
     key = original, name, settings
@@ -58,7 +58,7 @@ def _digest(text: str, length: int) -> str:
 
 
 def _runner(task: Any) -> Any:
-    """The task whose pod it is."""
+    """Return the task that defines the pod: for a map, the task that it maps."""
     return task.python_function_task if isinstance(task, ArrayNodeMapTask) else task
 
 
@@ -77,7 +77,7 @@ def _is_local_run() -> bool:
 def _refuse_unreachable(task: Any) -> None:
     if not isinstance(task, PythonAutoContainerTask | ContainerTask):
         raise TailorError(
-            f"a {type(task).__name__} is not a task whose pod is defined in this code; "
+            f"tailor() needs a task whose pod is defined in this code, not a {type(task).__name__}; "
             "tailor the tasks where they are called, or use launch_annotations()"
         )
     if type(task).get_k8s_pod not in (PythonAutoContainerTask.get_k8s_pod, ContainerTask.get_k8s_pod):
@@ -92,7 +92,7 @@ def _renamed(original: Any, template: Any, suffix: str, name: str | None) -> Any
     tailored._podtailor_original = original
     tailored._name = name or original.name + suffix
     if name is not None and original.metadata.cache_version:
-        # Flyte's cache key has the name and this version. Another task may take the name later.
+        # Flyte's cache key holds this version, so another task given this name won't share results.
         tailored.metadata.cache_version += "-" + _digest(original.name, 16)
     if isinstance(original, ArrayNodeMapTask):
         tailored._run_task = _renamed(_runner(original), template, suffix, name)
@@ -100,7 +100,7 @@ def _renamed(original: Any, template: Any, suffix: str, name: str | None) -> Any
         return tailored
 
     tailored.pod_template = template
-    # map_task(tailored) names itself after one of these two, not after the task.
+    # map_task(tailored) takes its name from `_lhs` or from the function, so rename both.
     tailored._lhs = tailored.name
     if function := getattr(original, "task_function", None):
         alias = name.replace(".", "_") if name else function.__name__ + suffix
@@ -109,7 +109,7 @@ def _renamed(original: Any, template: Any, suffix: str, name: str | None) -> Any
 
 
 def _aliased(function: Any, name: str) -> Any:
-    """Not a wrapper: flytekit reads the function's file, and a decorator's class."""
+    """Return a renamed copy of the function. A wrapper would hide its file and class from flytekit."""
     if isinstance(function, types.FunctionType):
         code, defaults = function.__code__, function.__defaults__
         alias = types.FunctionType(code, function.__globals__, name, defaults, function.__closure__)
@@ -122,7 +122,7 @@ def _aliased(function: Any, name: str) -> Any:
 
 
 def _refuse_taken_name(tailored: Any) -> None:
-    """Of two definitions with one name, a dynamic would silently run the first for both."""
+    """Raise if a different task has this name, since a dynamic would silently run the first for both."""
     for other in (*FlyteEntities.entities, *_copies.values()):
         if hasattr(other, "task_type") and other.name == tailored.name and not _alike(other, tailored):
             raise TailorError(
@@ -132,7 +132,7 @@ def _refuse_taken_name(tailored: Any) -> None:
 
 
 def _alike(one: Any, other: Any) -> bool:
-    """Each `map_task(train, ...)` is a new object, though it may define the same task."""
+    """Return whether two objects define the same task. Each `map_task(train)` makes a new object."""
 
     def definition(task: Any) -> tuple[Any, ...]:
         return _original(task).name, getattr(_runner(task), "pod_template", None)

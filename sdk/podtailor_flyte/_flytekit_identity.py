@@ -1,4 +1,4 @@
-"""Calls that keep their task's name, and so its cache, by putting the pod template on the node.
+"""Keep a tailored task's name, and so its cache, by putting the pod template on the workflow's node.
 
 This is `with_overrides(pod_template=...)`, made safe: the template is the task's own plus the settings,
 and the command is not prefixed twice under fast registration.
@@ -22,7 +22,7 @@ _MAPS_CARRY_TEMPLATES = _VERSION >= (1, 16, 22)  # before, it was dropped
 
 
 def keep_identity(tailored: Any, original: Any, template: Any) -> bool:
-    """Make calls of `tailored` refer to `original`. False where flytekit would lose something that way."""
+    """Make calls of `tailored` refer to `original`. Return False if flytekit can't do that for this task."""
     if type(original) is ArrayNodeMapTask and _MAPS_CARRY_TEMPLATES and _is_plain(original._run_task):
         tailored.__class__ = _TailoredMap
     elif _NODES_CARRY_TEMPLATES and _is_plain(original):
@@ -47,7 +47,7 @@ def lost_cache(original: Any, fix: str) -> str:
 
 
 def shallow_copy(task: Any) -> Any:
-    """A copy that flytekit can change as it serializes, and whose pod loads `task` itself."""
+    """Return a copy that flytekit may change while serializing. Its pod still loads the original task."""
     twin = copy.copy(task)
     twin._metadata = copy.copy(task.metadata)
     if isinstance(task, ArrayNodeMapTask):
@@ -62,6 +62,8 @@ def shallow_copy(task: Any) -> Any:
 
 @dataclasses.dataclass
 class _ResolverOf:
+    """A task resolver that makes a copy's pod load `task`, since the copy is in no module."""
+
     task: Any
 
     @property
@@ -73,7 +75,7 @@ class _ResolverOf:
 
 
 class _Tailored:
-    """Called in a workflow, it adds a node for the original. Used any other way, it is the renamed copy."""
+    """A renamed copy that, when a workflow calls it, adds a node for the original task instead."""
 
     _podtailor_original: Any
     _podtailor_template: Any
@@ -101,7 +103,7 @@ class _TailoredTask(_Tailored, PythonFunctionTask):  # type: ignore[misc]
 
 
 def _attach(node: Any, template: Any) -> None:
-    """Also keep the settings through a later `with_overrides(pod_template=...)`, as a renamed copy does."""
+    """Put the template on the node, and keep its settings if `with_overrides()` later replaces it."""
 
     def with_overrides(*args: Any, **kwargs: Any) -> Any:
         if theirs := kwargs.get("pod_template"):
@@ -118,13 +120,13 @@ def _attach(node: Any, template: Any) -> None:
 
 @functools.cache
 def _stand_in(original: Any) -> Any:
-    """Serializes exactly as `original` does, and takes the fast-registration prefix in its place."""
+    """Return a copy that serializes like `original`, so that fast registration changes only the copy."""
     twin = shallow_copy(original)
     twin.__class__ = _MapStandIn if isinstance(original, ArrayNodeMapTask) else _TaskStandIn
     return twin
 
 
-# flytekit sets the prefix for one use and never clears it, so its next use would add a second.
+# Fast registration prefixes a task's command. These undo that, or the next call would be prefixed twice.
 
 
 class _TaskStandIn(PythonFunctionTask):  # type: ignore[misc]

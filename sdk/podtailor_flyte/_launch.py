@@ -16,7 +16,7 @@ _KEY = re.compile(r"[A-Za-z0-9_.-]{0,56}[A-Za-z0-9]")
 
 
 def launch_annotations(tasks: Mapping[Any, Settings], *, key: str | None = None) -> dict[str, str]:
-    """Returns the annotation that changes tasks' hardware at launch, with no new registration.
+    """Return the annotation that changes tasks' hardware at launch, with no new registration.
 
         Annotations(launch_annotations({"*": {"memory": "4Gi"}, train: {"gpu": 8}}))
 
@@ -46,15 +46,15 @@ def launch_annotations(tasks: Mapping[Any, Settings], *, key: str | None = None)
 def _glob(task: object) -> str:
     if isinstance(task, str) and task:
         return task
-    # Workflows and launch plans have names too, which no pod's task would match.
+    # Workflows and launch plans have a `name` too, but only tasks have a `task_type`.
     if hasattr(task, "task_type") and hasattr(task, "name"):
-        # A tailored task may run under either name, and the webhook matches the shorter in both.
+        # The webhook matches the original name, whether or not tailor() renamed the task.
         return _without_suffix(task.name)
     raise TailorError(f"a key is a task or a glob of task names such as '*.train', not {task!r}")
 
 
 def names_of(task: str) -> set[str]:
-    """The names that the webhook knows a task by: also without `tailor()`'s suffix and a map's wrapper."""
+    """Return the names that a glob can match: the task's, with and without a suffix or a map's wrapper."""
     bare = _without_suffix(task)
     unwrapped = re.sub(r"^((?:.*\.)?)map_([^.]*)_[0-9a-f]+(?:-arraynode)?$", r"\1\2", bare)
     return {task, bare, unwrapped, _without_suffix(unwrapped)}

@@ -1,4 +1,4 @@
-"""The pod template that carries the settings to the pod. Both Flyte SDKs' PodTemplates have one shape."""
+"""Build the PodTemplate that carries the settings as annotations. It has the same fields in both SDKs."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -8,15 +8,15 @@ from podtailor_flyte._settings import PREFIX, annotations_for
 from podtailor_flyte._task_checks import TYPES_CHECKED_ONLY, TYPES_WITH_ROLES
 from podtailor_flyte._values import templates
 
-# Flyte gives their primary container the name that the operator expects. A JobSet's keeps its own.
+# For these task types Flyte renames the primary container, to the name that the operator expects.
 _RENAMING_TYPES = (TYPES_WITH_ROLES | TYPES_CHECKED_ONLY) - {"clustered-task"}
 
-# Flyte's platform defaults hold no others, so no others can be mistaken for one.
+# The resources that Flyte has defaults for. Only these can be mistaken for a default by the webhook.
 _DEFAULTED = ("cpu", "memory", "ephemeral-storage")
 
 
 def template_with(values: Mapping[str, str], task: Any, declared: Iterable[str], template_class: type) -> Any:
-    """A copy of the task's own pod template, or a new one, with the settings on it.
+    """Return a copy of the task's own pod template, or a new one, with the settings on it.
 
     `declared` names the resources that the task's decorator sets.
     """
@@ -25,7 +25,7 @@ def template_with(values: Mapping[str, str], task: Any, declared: Iterable[str],
     containers = template.pod_spec.containers if template.pod_spec else []
     implied = {}
 
-    # The webhook reads `+` only in entries, where there is an annotation to add to.
+    # A leading `+` adds to the task's own list. The webhook does that only in `tasks`, `roles` and retries.
     for key in "template", "override-template":
         if values.get(key, "").startswith("+"):
             values = {**values, key: templates(f"{own.get(PREFIX + key, '')},{values[key][1:]}".strip(","))}
@@ -36,7 +36,7 @@ def template_with(values: Mapping[str, str], task: Any, declared: Iterable[str],
     if explicit:
         values = {**values, "explicit-resources": ",".join(sorted(explicit))}
 
-    # Flyte names the primary only when it is alone.
+    # Flyte says which container is the primary only in a pod that has no other.
     has_sidecars = any(container.name != template.primary_container_name for container in containers)
     if has_sidecars and task.task_type not in _RENAMING_TYPES:
         implied[PREFIX + "primary-container"] = template.primary_container_name
@@ -49,7 +49,7 @@ def template_with(values: Mapping[str, str], task: Any, declared: Iterable[str],
 def _bare(template_class: type) -> Any:
     from kubernetes.client import V1Container, V1PodSpec
 
-    # Flyte sets this only on tasks with no pod template, and shows a crashed task's last lines through it.
+    # This policy lets Flyte show a crashed task's last log lines. Flyte omits it when there is a template.
     primary = V1Container(name="primary", termination_message_policy="FallbackToLogsOnError")
     return template_class(pod_spec=V1PodSpec(containers=[primary]))
 

@@ -1,4 +1,4 @@
-"""An author's keywords, checked and written as the values of podtailor's annotations."""
+"""Check an author's keywords, and write them as the values of podtailor's annotations."""
 
 import difflib
 import json
@@ -14,7 +14,7 @@ PREFIX = "podtailor.io/"
 MAX_ANNOTATION_BYTES = 32 * 1024
 MAX_RETRY_STEPS = 8
 
-# These hold settings themselves. An entry of one may hold only those that follow it.
+# The settings that hold other settings. A role may have `on-retry`, but a retry step can't have `roles`.
 _NESTED = ("roles", "on-retry")
 
 
@@ -37,7 +37,7 @@ class Settings(TypedDict, total=False):
 
 
 def encode(settings: Mapping[str, object]) -> dict[str, str]:
-    """Annotation values by key, without the prefix. Raises with every mistake at once."""
+    """Return annotation values by key, without the prefix. One error lists every mistake."""
     values, mistakes = {}, []
     for keyword, value in settings.items():
         try:
@@ -59,7 +59,7 @@ def annotations_for(values: Mapping[str, str]) -> dict[str, str]:
     size = sum(len(key) + len(value.encode()) for key, value in annotations.items())
     if size > MAX_ANNOTATION_BYTES:
         raise TailorError(
-            f"these settings take {size} bytes, and podtailor reads {MAX_ANNOTATION_BYTES}; "
+            f"these settings take {size} bytes, and podtailor reads at most {MAX_ANNOTATION_BYTES}; "
             "move the override into a named template"
         )
     return annotations
@@ -70,7 +70,7 @@ def compact_json(value: object) -> str:
 
 
 def encode_entry(label: str, settings: object, forbidden: Sequence[str] = ()) -> dict[str, Any]:
-    """One entry of `tasks`, `roles` or `on-retry`. Its mistakes start with `label`."""
+    """Return one checked entry of `tasks`, `roles` or `on-retry`. An error's text starts with `label`."""
     try:
         if not isinstance(settings, Mapping):
             raise TailorError("give a dict of settings, such as {'gpu': 4}")
@@ -84,12 +84,12 @@ def encode_entry(label: str, settings: object, forbidden: Sequence[str] = ()) ->
 
 
 def as_entry(values: Mapping[str, str]) -> dict[str, Any]:
-    """Annotation values, with `roles` and `on-retry` as data instead of text."""
+    """Return the annotation values, with `roles` and `on-retry` as data instead of text."""
     return {key: json.loads(text) if key in _NESTED else text for key, text in values.items()}
 
 
 def entries_in(entry: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
-    """The entry, and every role and retry step inside it."""
+    """Yield the entry, and every role and retry step inside it."""
     yield entry
     for inner in (*entry.get("roles", {}).values(), *entry.get("on-retry", ())):
         yield from entries_in(inner)

@@ -1,4 +1,4 @@
-"""`tailor()`: the checks that hold for every Flyte, then the one SDK that the task belongs to."""
+"""`tailor()`: check the settings, then hand the task to the code for its own Flyte SDK."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Task = TypeVar("Task")
 def tailor(
     task: Task, /, *, name: str | None = None, size_operator_pods: bool = False, **settings: Unpack[Settings]
 ) -> Task:
-    """Returns the task, with a template, GPU or size for the calls made through it. `task` is untouched.
+    """Return the task, with a template, GPU or size for the calls made through it. `task` is untouched.
 
         tailor(train, override_template="large", accelerator="a100", gpu=4, shm="16Gi")(epochs=3)
 

@@ -1,4 +1,4 @@
-"""Checks of settings against the task that they are for. They read both Flyte SDKs' tasks."""
+"""Check that settings suit the task that they are for, which may be of either Flyte SDK."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 from podtailor_flyte._settings import entries_in
 from podtailor_flyte._values import TailorError
 
-# Each of these task types becomes a job object, whose operator makes the pods.
+# These task types become jobs, whose operator makes the pods. podtailor can size only the first set.
 TYPES_WITH_ROLES = frozenset({"clustered-task", "mpi", "pytorch", "ray", "tensorflow"})
 TYPES_CHECKED_ONLY = frozenset({"dask", "spark"})
 
@@ -19,7 +19,7 @@ class TooFewRetries(UserWarning):
 
 
 def refuse_operator_sizes(task: Any, entry: Mapping[str, Any]) -> None:
-    """Raises if the webhook would deny these sizes, as it can't tell the task's operator of them."""
+    """Raise if the settings size a Spark or Dask task. The webhook would deny its pods."""
     sizes = dict.fromkeys(keyword for each in entries_in(entry) for keyword in _size_keywords(each))
     if sizes and task.task_type in TYPES_CHECKED_ONLY:
         raise TailorError(
@@ -36,7 +36,7 @@ def _size_keywords(entry: Mapping[str, Any]) -> Iterator[str]:
 
 
 def warn_of_no_effect(task: Any, entry: Mapping[str, Any]) -> None:
-    """Warns the caller's caller of each setting that the task would not make use of."""
+    """Warn, at the author's own line, of each setting that the task would not make use of."""
     if entry.get("roles") and task.task_type not in TYPES_WITH_ROLES:
         message = f"roles does nothing for {task.name}, which is not a Ray, Kubeflow or clustered job"
         warnings.warn(message, stacklevel=3)
@@ -57,7 +57,7 @@ def warn_of_no_effect(task: Any, entry: Mapping[str, Any]) -> None:
 
 
 def too_few_retries(task_name: str, retries: int, steps: int) -> str | None:
-    """The warning for a task that would never reach its last retry step."""
+    """Return a warning if the task has too few retries to reach its last step of `on_retry`."""
     if retries >= steps:
         return None
     return (
@@ -73,7 +73,7 @@ def _retries(task: Any) -> int:
 
 
 def _launcher_config(task: Any) -> object:
-    """The object that says how many processes a pod starts, if it starts one for each GPU."""
+    """Return the plugin's configuration, which has the number of processes to start, one for each GPU."""
     config = getattr(task, "task_config", None) or getattr(task, "plugin_config", None)
     if task.task_type == "clustered-task":
         config = getattr(config, "settings", None)

@@ -1,11 +1,11 @@
-"""Single values: each function checks one kind, and returns it as an annotation's text."""
+"""One function for each kind of value. It checks the value, and returns it as an annotation's text."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-# The webhook's limits. Past them it would deny the pod, long after the author has left.
+# The webhook's limits, checked here too so that the author hears of them before launching.
 MAX_TEMPLATES = 8
 MAX_ACCELERATORS = 8
 MAX_QUANTITY_LENGTH = 64
@@ -126,7 +126,7 @@ def _from_pod_template(template: Any) -> dict[str, Any]:
     spec = _plain(template.pod_spec) if template.pod_spec else {}
     for container in spec.get("containers", ()):
         if container["name"] == template.primary_container_name:
-            container["name"] = "primary"  # the webhook's word for it, whatever the pod calls it
+            container["name"] = "primary"  # the webhook reads this as "the task's container"
     metadata = {"labels": template.labels or {}, "annotations": template.annotations or {}}
     return {"metadata": metadata, "spec": spec}
 

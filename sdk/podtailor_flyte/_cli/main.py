@@ -1,4 +1,4 @@
-"""The command line's grammar. It uses argparse, since `annotations` must run with nothing installed."""
+"""Parse the command line. It uses argparse, since `annotations` must run with nothing installed."""
 
 import argparse
 import importlib.util
@@ -38,7 +38,7 @@ POLICY_OPTIONS = {
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0, 1 if a preview has a denial, or 2 for any mistake."""
+    """Return the exit status: 0, 1 if a preview has a denial, or 2 for any mistake."""
     words = list(sys.argv[1:] if words is None else words)
     if not words or words[0] in ("-h", "--help"):
         print(USAGE, file=sys.stdout if words else sys.stderr)

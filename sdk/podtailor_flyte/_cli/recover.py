@@ -1,4 +1,4 @@
-"""`podtailor-flyte recover`: Flyte's own recovery, with one more annotation.
+"""`podtailor-flyte recover`: run Flyte 1's own recovery, with one more annotation.
 
 FlyteAdmin's RecoverExecution takes no annotations, so this makes the same CreateExecution call that it would.
 """
@@ -34,7 +34,7 @@ _RECOVERABLE = ("FAILED", "ABORTED", "TIMED_OUT")
 
 
 def recover(options: argparse.Namespace, entries: Mapping[str, Any]) -> None:
-    """Prints the new execution's name, and on standard error its address."""
+    """Launch the recovery. Print the new execution's name, and its address on standard error."""
     address = _CONSOLE_ADDRESS.search(options.execution)
     project, domain, name = (
         address.groups() if address else (options.project, options.domain, options.execution)
@@ -42,7 +42,7 @@ def recover(options: argparse.Namespace, entries: Mapping[str, Any]) -> None:
     if options.flyte_config and not Path(options.flyte_config).is_file():
         raise TailorError(f"{options.flyte_config}: no such file")
     failed = identifier_pb2.WorkflowExecutionIdentifier(project=project, domain=domain, name=name)
-    # flytekit warns with its whole configuration, the client secret too, when that comes from variables.
+    # Configured by environment variables, flytekit logs a warning that holds the client secret.
     logging.getLogger("flytekit").setLevel(logging.ERROR)
     doing = "read Flyte's configuration"
     try:
@@ -53,7 +53,7 @@ def recover(options: argparse.Namespace, entries: Mapping[str, Any]) -> None:
             created = admin.CreateExecution(_request(admin, failed, entries)).id
     except TailorError:
         raise
-    except Exception as error:  # flytekit lets through those of gRPC, its logins and its file readers
+    except Exception as error:  # flytekit passes on errors of many types, from gRPC, logins and files
         raise TailorError(f"can't {doing}: {_cause(error)}") from None
     print(created.name, flush=True)
     path = f"console/projects/{project}/domains/{domain}/executions/{created.name}"
@@ -78,7 +78,7 @@ def _request(admin: Any, failed: Any, entries: Mapping[str, Any]) -> Any:
     if spec.launch_plan.resource_type == identifier_pb2.LAUNCH_PLAN:
         plan = admin.GetLaunchPlan(common_pb2.ObjectGetRequest(id=spec.launch_plan)).spec
         annotations = annotations or plan.annotations.values
-        for fixed in plan.fixed_inputs.literals:  # a launch may not repeat them
+        for fixed in plan.fixed_inputs.literals:  # Flyte refuses a launch that sets a fixed input
             inputs.literals.pop(fixed, None)
     # A launch with any annotation gets none of its plan's or its project's, so those must be copied.
     kept = dict(annotations or next(filter(None, _project_annotations(admin, execution)), {}))
@@ -108,7 +108,7 @@ def _failed_execution(admin: Any, failed: Any) -> Any:
 
 
 def _project_annotations(admin: Any, execution: Any) -> Iterator[Mapping[str, str]]:
-    """The default annotations of the workflow, its domain and its project, most specific first."""
+    """Yield the default annotations of the workflow, its domain and its project, most specific first."""
     project = {
         "project": execution.id.project,
         "resource_type": matchable_resource_pb2.WORKFLOW_EXECUTION_CONFIG,
@@ -130,7 +130,7 @@ def _project_annotations(admin: Any, execution: Any) -> Iterator[Mapping[str, st
 
 
 def _last_key(annotations: Collection[str]) -> str:
-    """A key that sorts after the first launch's, since the webhook lets the last name win."""
+    """Return a suffix for `podtailor.io/tasks.` that sorts after those in use, since the last one wins."""
     last = max(
         (name.removeprefix(f"{TASKS}.") for name in annotations if name.startswith(f"{TASKS}.")), default=""
     )
@@ -138,7 +138,7 @@ def _last_key(annotations: Collection[str]) -> str:
 
 
 def _check_globs(globs: Collection[str], compiled: Any) -> None:
-    """A misspelt glob would rerun the task on the hardware that it just failed on."""
+    """Refuse a glob that matches no task, since the task would rerun on the hardware that it failed on."""
     known_as = [names_of(task.template.id.name) for task in compiled.tasks]
     tasks = sorted({min(names, key=len) for names in known_as})
     # flytekit gives this variable to dynamics and eager tasks, which call tasks that only a run reveals.

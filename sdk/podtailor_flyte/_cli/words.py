@@ -1,4 +1,4 @@
-"""Launch settings as typed in a shell: GLOB SETTING=VALUE... [GLOB SETTING=VALUE...]..."""
+"""Read launch settings as typed in a shell: GLOB SETTING=VALUE... [GLOB SETTING=VALUE...]..."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _JSON_EXAMPLES = {
 
 
 def read_entries(words: Sequence[str]) -> dict[str, Any]:
-    """Returns the words as `launch_annotations()` takes them."""
+    """Return the words as the dict that `launch_annotations()` takes."""
     entries: dict[str, Any] = {}
     settings = None
     for word in words:
@@ -28,7 +28,7 @@ def read_entries(words: Sequence[str]) -> dict[str, Any]:
             settings[keyword] = _from_json(keyword, value) if keyword in _JSON_EXAMPLES else value
     for glob, settings in entries.items():
         if not settings:
-            raise TailorError(f"{glob} has no SETTING=VALUE after it; quote a glob to keep the shell off it")
+            raise TailorError(f"{glob} has no SETTING=VALUE after it; quote a glob, or the shell expands it")
     return entries
 
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from podtailor_flyte._cli.preview.calls import Execution, Registration
+from podtailor_flyte._cli.preview.calls import Execution
+from podtailor_flyte._cli.preview.flyte1 import Registration
 from podtailor_flyte._cli.preview.jobs import make_object
 from podtailor_flyte._cli.preview.loading import serialize
 

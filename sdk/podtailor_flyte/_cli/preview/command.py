@@ -1,11 +1,12 @@
-"""The steps of a preview, in order."""
+"""Run a preview: find the calls, build their pods, ask podtailor about them, and print the result."""
 
 import argparse
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from podtailor_flyte._cli.preview.calls import Call, Execution, Registration
+from podtailor_flyte._cli.preview.calls import Call, Execution
+from podtailor_flyte._cli.preview.flyte1 import Registration
 from podtailor_flyte._cli.preview.jobs import make_object
 from podtailor_flyte._cli.preview.loading import serialize
 from podtailor_flyte._cli.preview.podtailor import Podtailor
@@ -18,7 +19,7 @@ _FLYTES_OWN = "Flyte's own configuration: its default pod template, and a projec
 
 
 def preview(options: argparse.Namespace, launch: Mapping[str, str], policy_flags: Sequence[str]) -> int:
-    """Prints the report. Returns 1 if any attempt of any task would be denied."""
+    """Print the report. Return 1 if any attempt of any task would be denied."""
     namespace = options.namespace or f"{options.project}-{options.domain}"
     podtailor = Podtailor(policy_flags, namespace)
     model, models = serialize(Path(options.file), options.name, options.project, options.domain)

@@ -1,4 +1,4 @@
-"""The object that Flyte creates for a call: its pod, or a job with a copy of that pod for each role."""
+"""Build the object that Flyte creates for a call: its pod, or a job with a copy of that pod for each role."""
 
 import copy
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ _KUBEFLOW = {
         },
     ),
 }
-# These jobs are denied for what their pods would be, so one such pod stands for the job.
+# podtailor only checks these jobs, and tailors their pods, so a preview sends one such pod.
 _OPERATORS = {
     "spark": ("sparkoperator.k8s.io/v1beta2", "SparkApplication"),
     "dask": ("kubernetes.dask.org/v1", "DaskJob"),
@@ -56,7 +56,7 @@ def make_object(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
 
 
 def _template(pod: Json, primary: str, renamed: str) -> tuple[Json, Json]:
-    """Returns a pod template like the pod, and its primary container."""
+    """Return a pod template copied from the pod, and its primary container under a new name."""
     metadata = {part: pod["metadata"][part] for part in ("labels", "annotations")}
     template = copy.deepcopy({"metadata": metadata, "spec": pod["spec"]})
     template["metadata"]["annotations"].pop("primary_container_name", None)
@@ -76,7 +76,7 @@ def _kubeflow_spec(call: Call, pod: Json, primary: str, defaults: Mapping[str, s
             template, container = _template(pod, primary, call.task["type"])
             if any((own := resources_of(written)).values()):
                 sized: Json = {}
-                resize(sized, own, defaults)  # Flyte fills in a role's own size before it applies it
+                resize(sized, own, defaults)  # Flyte first fills the gaps in the role's own size
                 resize(container, sized["resources"], defaults)
             specs[role] = {"replicas": replicas, "template": template}
     return {row.specs_field: specs}
@@ -107,7 +107,7 @@ def _ray_spec(call: Call, pod: Json, primary: str) -> Json:
 
 
 def _overlay(template: Json, group_pod: Json) -> None:
-    """Merges a Ray group's own pod onto the task's: containers by name, and other lists end to end."""
+    """Merge a Ray group's own pod onto the task's: containers by name, and other lists end to end."""
     _merge(template["metadata"], group_pod.get("metadata", {}))
     spec = copy.deepcopy(group_pod.get("podSpec", {}))
     theirs = {container["name"]: container for container in spec.pop("containers", ())}

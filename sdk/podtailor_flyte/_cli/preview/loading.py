@@ -1,4 +1,4 @@
-"""An author's Python file, imported and serialized as a registration would, with nothing built or sent."""
+"""Import an author's file and serialize it as a registration would, but build and send nothing."""
 
 import importlib
 import sys
@@ -24,7 +24,7 @@ _LAUNCHABLE = (WorkflowBase, LaunchPlan, PythonTask)
 
 
 def serialize(file: Path, name: str, project: str, domain: str) -> tuple[Any, dict[Any, Any]]:
-    """Returns the named entity's model, and the model of every entity that it uses, by entity."""
+    """Return the named entity's model, and the model of every entity that it uses, by entity."""
     image = Image(name="default", fqn="image", tag="preview")
     settings = SerializationSettings(ImageConfig(image, [image]), project, domain, version="preview")
     models: dict[Any, Any] = OrderedDict()
@@ -52,7 +52,7 @@ def _entity(file: Path, name: str) -> Any:
 
 
 def _imported(file: Path) -> Any:
-    """Imports the file under its name in its package, which is where its tasks' names come from."""
+    """Import the file under its name in its package, which is where its tasks' names come from."""
     if not file.is_file() or file.suffix != ".py":
         raise TailorError(f"{file}: {'not a .py file' if file.exists() else 'no such file'}")
     path = file.resolve()
@@ -66,7 +66,7 @@ def _imported(file: Path) -> Any:
 
 @contextmanager
 def _authors_errors(file: Path) -> Iterator[None]:
-    """Turns whatever the author's code raises into one message, with its line in their file."""
+    """Turn whatever the author's code raises into one message, with its line in their file."""
     try:
         yield
     except (Exception, SystemExit) as error:

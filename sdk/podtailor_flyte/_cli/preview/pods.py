@@ -1,4 +1,4 @@
-"""The pod that FlytePropeller 1.16 makes for a call, as far as podtailor's decision depends on it."""
+"""Build the pod that FlytePropeller 1.16 makes for a call, as far as podtailor's decision depends on it."""
 
 import copy
 import re
@@ -22,7 +22,7 @@ _DEVICE_LABELS = {
 
 
 def make_pod(call: Call, attempt: int, defaults: Mapping[str, str]) -> tuple[Json, Json]:
-    """Returns the pod, and its primary container. `defaults` are the platform's default requests."""
+    """Return the pod, and its primary container. `defaults` are the platform's default requests."""
     spec, primary = _spec(call, defaults)
     containers = [*spec["containers"], *spec.get("initContainers", ())]
     for container in containers:
@@ -52,7 +52,7 @@ def make_pod(call: Call, attempt: int, defaults: Mapping[str, str]) -> tuple[Jso
 
 
 def make_metadata(call: Call) -> Json:
-    """The metadata that Flyte gives whatever it creates, a pod or a job."""
+    """Return the metadata that Flyte gives whatever it creates, a pod or a job."""
     execution = call.execution
     labels = {
         "execution-id": NAME,
@@ -100,7 +100,7 @@ def _spec(call: Call, defaults: Mapping[str, str]) -> tuple[Json, Json]:
 
 
 def resources_of(holder: Json) -> Json:
-    """The `resources` of a flyteidl message, in Kubernetes' form."""
+    """Return the `resources` of a flyteidl message, in Kubernetes' form."""
     sides = holder.get("resources", {})
     return {
         side: {
@@ -113,7 +113,7 @@ def resources_of(holder: Json) -> Json:
 
 
 def resize(container: Json, overrides: Json, defaults: Mapping[str, str]) -> None:
-    """Applies `overrides`, fills in each missing request and limit, and lowers a request to its limit."""
+    """Apply `overrides`, fill in each missing request and limit, and lower a request to its limit."""
     resources = container.setdefault("resources", {})
     requests, limits = (
         {GPU if name == "gpu" else name: amount for name, amount in resources.get(side, {}).items()}

@@ -1,4 +1,4 @@
-"""The `podtailor` command, which has the only engine."""
+"""Run the `podtailor` command, so that a preview gets its decisions from the webhook's own engine."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from podtailor_flyte._values import TailorError
 
 
 class Podtailor:
-    """`flags` say where the policies come from."""
+    """The installed command, with the `flags` that say where the policies come from."""
 
     def __init__(self, flags: Sequence[str], namespace: str) -> None:
         path = shutil.which("podtailor") or shutil.which("podtailor", path=sysconfig.get_path("scripts"))
@@ -25,7 +25,7 @@ class Podtailor:
         return dict(self._run(["catalog", "--output=json"])["platformDefaults"])
 
     def decisions(self, objects: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-        """One decision for each pod or job, in order."""
+        """Return one decision for each pod or job, in order."""
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         return list(self._run(["mutate", "-", "--output=decisions"], listed)["decisions"]) if objects else []
 

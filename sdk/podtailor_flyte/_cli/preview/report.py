@@ -1,4 +1,4 @@
-"""What a preview found, as the JSON that `-o json` prints."""
+"""Turn podtailor's decisions into the JSON that `-o json` prints."""
 
 import fnmatch
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from podtailor_flyte._task_checks import TYPES_CHECKED_ONLY, too_few_retries
 
 
 def task_reports(decided: Iterable[tuple[Call, Sequence[Json]]]) -> list[Json]:
-    """One report for each task, and one more for each call of it that gets something else.
+    """Return one report for each task, and another for each of its calls that comes out differently.
 
     Each call comes with a decision for each of its attempts.
     """
@@ -57,7 +57,7 @@ def _pod(decided: Json, is_sized: bool) -> Json:
 
 
 def unmatched_globs(decided: Sequence[tuple[Call, Sequence[Json]]], launch: Mapping[str, str]) -> list[str]:
-    """The globs of the launch, or of its launch plans, that match no task."""
+    """Return the globs of the launch, or of its launch plans, that match no task."""
     names = {name for _, decisions in decided for name in decisions[0]["taskNames"]}
     every = [launch, *(call.execution.annotations for call, decisions in decided if decisions[0]["allowed"])]
     globs = dict.fromkeys(glob for annotations in every for glob, _ in _launch_entries(annotations))
@@ -76,7 +76,7 @@ def _launch_entries(annotations: Mapping[str, str]) -> Iterator[tuple[str, Json]
 
 
 def _retry_steps(first: Json) -> int:
-    """The length of the call's longest `on-retry`."""
+    """Return the length of the call's longest `on-retry`."""
     if not first["pods"]:  # denied, so its annotations may not even parse
         return 0
     annotations = first["pods"][0]["pod"]["metadata"].get("annotations", {})

@@ -1,4 +1,4 @@
-"""A preview for a person: one table, then each denial, warning and blind spot."""
+"""Print a preview as text: one table, then the denials, the warnings and what could not be seen."""
 
 import re
 import sys
