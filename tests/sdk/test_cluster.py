@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tests.sdk.backend import PLATFORM_DEFAULTS, container_of, env_of, flyte2_pod, operator_pod, pods_of
 from tests.sdk.environments import ROOT
+from tests.sdk.pods import PLATFORM_DEFAULTS, container_of, env_of, flyte2_pod, operator_pod, pods_of
 from tests.sdk.sdks import EXAMPLES
 from tests.support.api import ApiError
 from tests.support.objects import (
@@ -162,7 +162,9 @@ def test_a_template_beats_platform_defaults_but_not_the_decorators_equal_value(c
 
 def test_a_count_beats_the_bare_gpu_of_a_privileged_task_with_a_sidecar(create, flytekit):
     sent = pods_of(flytekit("register(calling(watched, tailor(watched, gpu=3)))"))
-    assert [limits(pod, "work")["gpu"] for pod in sent] == ["1", "1"]
+    for pod in sent:  # as flytekit wrote it, and as backends before 1.16 leave it
+        for side in container_of(pod, "work")["resources"].values():
+            side["gpu"] = side.pop(GPU)
     repaired, tailored = map(create, sent)
     assert (limits(repaired, "work")[GPU], limits(tailored, "work")[GPU]) == ("1", "3")
     assert GPU not in limits(tailored, "logs")
@@ -175,8 +177,8 @@ def test_a_raw_container_is_sized_and_its_copilot_is_not(api, create, flytekit, 
     assert wait_until_bound(api, pod) == "l4"
     assert limits(pod) == {"cpu": "100m", "memory": "8Gi", GPU: "1"}
     assert container_of(pod)["command"] == ["square", "{{.inputs.x}}"]
-    copilots = [[each["resources"] for each in one["spec"]["initContainers"]] for one in (sent, pod)]
-    assert copilots[0] == copilots[1]
+    [copilot] = pod["spec"]["initContainers"]
+    assert copilot["resources"] == {}
 
 
 def test_a_map_task_lands_on_its_accelerator(api, create, flytekit):

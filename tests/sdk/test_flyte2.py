@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sdk.backend import container_of, flyte2_pod, settings_of
+from tests.sdk.pods import container_of, flyte2_pod, settings_of
 from tests.sdk.sdks import Refused
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sdk.backend import container_of, pods_of, settings_of, task_name_of
+from tests.sdk.pods import container_of, pods_of, settings_of, task_name_of
 from tests.sdk.sdks import Refused
 
 

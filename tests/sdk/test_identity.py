@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sdk.backend import pods_of, settings_of, task_name_of
+from tests.sdk.pods import pods_of, settings_of, task_name_of
 from tests.sdk.sdks import Refused
 
 TWO_SIZES = "register(calling(tailor(cached, cpu=1), tailor(cached, cpu=2)))"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.sdk.backend import flyte2_pod, pods_of, settings_of
+from tests.sdk.pods import flyte2_pod, pods_of, settings_of
 from tests.sdk.sdks import Refused
 
 LADDER = "[{'memory': '32Gi'}, {'memory': '128Gi', 'accelerator': ['h100', 'a100']}]"
