@@ -1,26 +1,18 @@
-"""Writes the chart's CRDs from the policy models. `make generate` runs this."""
+"""Writes the chart's CRDs from the models of the policies and the TaskProfile. `make generate` runs this."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES
+from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES, Resource
 from podtailor.policy.spec.models import ClusterPolicySpec, PolicySpec
+from podtailor.policy.spec.profile import TASK_PROFILE, TaskProfileSpec
 from tests.support.api import ApiError
 from tests.support.waiting import wait_until
 
 TEMPLATES = Path(__file__).parents[1] / "charts/podtailor/templates"
 HEADER = "# Generated from the policy models by `make generate`. Do not edit.\n"
-
-KINDS = {
-    POLICIES: (PolicySpec, "Namespaced", "tp", "How podtailor shapes the task pods of this namespace."),
-    CLUSTER_POLICIES: (
-        ClusterPolicySpec,
-        "Cluster",
-        "ctp",
-        "How podtailor shapes the task pods of all namespaces, or of those that it selects.",
-    ),
-}
 
 # Pruning would turn a misspelt field into a silent no-op. Kept, it makes the policy invalid.
 KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
@@ -50,17 +42,70 @@ STATUS = {
 }
 
 READY = '.status.conditions[?(@.type=="Ready")]'
-COLUMNS = [
+AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+POLICY_COLUMNS = [
     {"name": "Mode", "type": "string", "jsonPath": ".spec.mode"},
     {"name": "Ready", "type": "string", "jsonPath": f"{READY}.status"},
     {"name": "Reason", "type": "string", "jsonPath": f"{READY}.reason"},
     {"name": "Message", "type": "string", "jsonPath": f"{READY}.message", "priority": 1},
-    {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    AGE,
+]
+# Those with a priority are shown only by `kubectl get -o wide`.
+PROFILE_COLUMNS = [
+    {"name": "Project", "type": "string", "jsonPath": ".spec.project", "priority": 1},
+    {"name": "Domain", "type": "string", "jsonPath": ".spec.domain", "priority": 1},
+    {"name": "Task", "type": "string", "jsonPath": ".spec.task", "priority": 1},
+    {"name": "Runs", "type": "integer", "jsonPath": ".spec.evidence.runs"},
+    {"name": "Asked", "type": "string", "jsonPath": ".spec.asked.memory"},
+    {"name": "Peak", "type": "string", "jsonPath": ".spec.evidence.largestPeak"},
+    {"name": "Request", "type": "string", "jsonPath": ".spec.requests.memory"},
+    {"name": "Limit", "type": "string", "jsonPath": ".spec.limits.memory"},
+    {"name": "CPU-Asked", "type": "string", "jsonPath": ".spec.asked.cpu"},
+    {"name": "CPU-Request", "type": "string", "jsonPath": ".spec.requests.cpu"},
+    {"name": "Kills", "type": "integer", "jsonPath": ".spec.evidence.kills", "priority": 1},
+    {"name": "Last-Run", "type": "string", "jsonPath": ".spec.evidence.lastRun"},
+    AGE | {"priority": 1},
 ]
 
 
+class Kind(NamedTuple):
+    spec: type
+    scope: str
+    description: str
+    columns: list[dict]
+    more_names: dict
+    status: dict | None = None
+
+
+KINDS = {
+    POLICIES: Kind(
+        PolicySpec,
+        "Namespaced",
+        "How podtailor shapes the task pods of this namespace.",
+        POLICY_COLUMNS,
+        {"shortNames": ["tp"], "categories": ["podtailor"]},
+        STATUS,
+    ),
+    CLUSTER_POLICIES: Kind(
+        ClusterPolicySpec,
+        "Cluster",
+        "How podtailor shapes the task pods of all namespaces, or of those that it selects.",
+        POLICY_COLUMNS,
+        {"shortNames": ["ctp"], "categories": ["podtailor"]},
+        STATUS,
+    ),
+    Resource(POLICIES.api_version, TASK_PROFILE, "taskprofiles"): Kind(
+        TaskProfileSpec,
+        "Namespaced",
+        "The size that a task's past runs suggest. `podtailor recommend` writes it.",
+        PROFILE_COLUMNS,
+        {},  # No category: in `kubectl get podtailor`, thousands of profiles would bury the policies.
+    ),
+}
+
+
 def structural(schema, definitions):
-    """Pydantic's JSON Schema in the subset that Kubernetes takes: no references and no unions."""
+    """Convert pydantic's JSON Schema to the subset that Kubernetes takes, without references or unions."""
     if "$ref" in schema:
         rest = {key: value for key, value in schema.items() if key != "$ref"}
         return structural(definitions[schema["$ref"].rsplit("/", 1)[1]] | rest, definitions)
@@ -83,13 +128,14 @@ def structural(schema, definitions):
 
 
 def definition(resource):
-    model, scope, short_name, description = KINDS[resource]
+    kind = KINDS[resource]
     group, version = resource.api_version.split("/")
-    spec = model.model_json_schema(by_alias=True)
+    spec = kind.spec.model_json_schema(by_alias=True)
     schema = {
-        "description": description,
+        "description": kind.description,
         "type": "object",
-        "properties": {"spec": structural(spec, spec.get("$defs", {})), "status": STATUS},
+        "properties": {"spec": structural(spec, spec.get("$defs", {}))}
+        | ({"status": kind.status} if kind.status else {}),
     }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -102,21 +148,20 @@ def definition(resource):
         },
         "spec": {
             "group": group,
-            "scope": scope,
+            "scope": kind.scope,
             "names": {
                 "kind": resource.kind,
                 "plural": resource.plural,
                 "singular": resource.kind.lower(),
-                "shortNames": [short_name],
-                "categories": ["podtailor"],
+                **kind.more_names,
             },
             "versions": [
                 {
                     "name": version,
                     "served": True,
                     "storage": True,
-                    "subresources": {"status": {}},
-                    "additionalPrinterColumns": COLUMNS,
+                    **({"subresources": {"status": {}}} if kind.status else {}),
+                    "additionalPrinterColumns": kind.columns,
                     "schema": {"openAPIV3Schema": schema},
                 }
             ],
