@@ -28,11 +28,15 @@ jobs:
   # Sends RayJobs, PyTorchJobs and the other kinds in docs/reference/jobs.md to podtailor, and not only their pods.
   enabled: true
 
-# Lets task authors read the policies and templates that apply to them, for `podtailor catalog --live`.
+# Tells each retry how the earlier attempts ended, for `growOnRetry.after` and `when.failures`.
+# Off, since it lets podtailor read every pod.
+watchFailures: false
+
+# Lets task authors run `podtailor catalog --live` and `podtailor explain`.
 authors:
   # RBAC subjects, such as {kind: Group, name: ml-engineers}. With none, nothing is granted.
   subjects: []
-  # Whose TailorPolicies and PodTemplates they may read. "*" is every namespace.
+  # Where they may read policies, templates, pods and jobs, env values included. "*" is every namespace.
   namespaces: []
 
 # Every Flyte version shows a 403 to the author. From 1.16.7, 422 works too.

@@ -25,6 +25,8 @@ BOUNDARIES = {
     "add a webhook": ({**WEBHOOKS, "verb": "patch", "name": "00-podtailor"}, {"verb": "create"}),
     "change a policy's spec": ({**POLICIES, "verb": "patch", "subresource": "status"}, {"subresource": ""}),
     "label a namespace": ({"resource": "namespaces", "verb": "watch"}, {"verb": "patch"}),
+    "change a profile": ({**POLICIES, "resource": "taskprofiles", "verb": "watch"}, {"verb": "patch"}),
+    "change a LimitRange": ({"resource": "limitranges", "verb": "watch"}, {"verb": "patch"}),
     "read pods": ({"resource": "podtemplates", "verb": "list"}, {"resource": "pods"}),
 }
 
@@ -58,12 +60,17 @@ def test_authors_may_read_what_applies_to_their_namespaces_and_no_more(may, podt
     authors = {"subjects": [{"kind": "User", "name": "author"}], "namespaces": ["vision"]}
     templates = {"resource": "podtemplates", "verb": "list"}
     policies = {**POLICIES, "verb": "list", "namespace": "vision"}
+    pod = {"resource": "pods", "verb": "get", "namespace": "vision"}
     config = {"resource": "configmaps", "verb": "get", "namespace": NAMESPACE, "name": "podtailor"}
     podtailor.upgrade({"authors": authors, "sharedNamespace": "flyte"})
 
     for allowed, step_too_far in [
         (policies, {"namespace": "speech"}),
         (policies, {"verb": "create"}),
+        ({**policies, "resource": "taskprofiles"}, {"verb": "patch"}),
+        (pod, {"namespace": "speech"}),
+        (pod, {"subresource": "exec"}),
+        ({**pod, "group": "ray.io", "resource": "rayjobs"}, {"verb": "delete"}),
         ({**templates, "namespace": "flyte"}, {"namespace": "speech"}),
         (config, {"resource": "secrets", "name": "podtailor-ca"}),
         (config, {"namespace": "flyte"}),

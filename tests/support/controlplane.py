@@ -36,7 +36,7 @@ class ControlPlane:
         self._authority = Authority()
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         # No two running control planes share a port, so ranges named after it can't collide either.
         # On loopback, whatever listens on a Service's cluster IP is that Service.
         own_range = ipaddress.IPv4Network(f"127.{self.port >> 8}.{self.port & 255}.0/24")
@@ -49,7 +49,7 @@ class ControlPlane:
             self.api = stack.enter_context(Api(self.kubeconfig))
             etcd = self._spawn("etcd", self._etcd_flags())
             stack.callback(etcd.kill)
-            etcd.wait_until(lambda: httpx.get(f"{self._etcd_url}/health", trust_env=False).is_success, "etcd")
+            etcd.wait_until(lambda: httpx.get(f"{self.etcd_url}/health", trust_env=False).is_success, "etcd")
             self.api_server = self._spawn("kube-apiserver", self._api_server_flags())
             stack.callback(self.stop_api_server)
             self._wait_for_api_server()
@@ -76,7 +76,7 @@ class ControlPlane:
 
     def compact(self) -> None:
         """Make etcd forget its history, so that only the API server's watch cache can resume a watch."""
-        with httpx.Client(base_url=f"{self._etcd_url}/v3/kv", trust_env=False, timeout=60) as etcd:
+        with httpx.Client(base_url=f"{self.etcd_url}/v3/kv", trust_env=False, timeout=60) as etcd:
             revision = etcd.post("/range", json={"key": "AA=="}).json()["header"]["revision"]
             etcd.post("/compaction", json={"revision": revision, "physical": True}).raise_for_status()
 
@@ -113,8 +113,8 @@ class ControlPlane:
         peer_url = f"http://127.0.0.1:{free_port()}"
         return [
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer_url}",
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
@@ -123,7 +123,7 @@ class ControlPlane:
 
     def _api_server_flags(self) -> list[str]:
         return [
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",

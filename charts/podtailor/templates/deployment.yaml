@@ -92,6 +92,9 @@ spec:
             {{- with .Values.sharedNamespace }}
             - --shared-namespace={{ . }}
             {{- end }}
+            {{- if .Values.watchFailures }}
+            - --watch-failures
+            {{- end }}
             {{- if $selfManaged }}
             - --ca-secret=podtailor-ca
             - --namespace={{ .Release.Namespace }}

@@ -1,4 +1,4 @@
-{{- /* What `podtailor catalog --live` and `podtailor-flyte preview --live` read. Nothing here writes, or reads a Secret. */}}
+{{- /* Lets authors run `catalog --live`, `preview --live` and `explain`. Nothing here writes, or reads a Secret. */}}
 {{- define "podtailor.authorsBinding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
@@ -29,7 +29,9 @@ metadata:
 {{ include "podtailor.authorsRole" $role }}
 rules:
   - {apiGroups: [podtailor.io], resources: [clustertailorpolicies], verbs: [list]}
-  # It says in which namespace podtailor runs.
+  # For `explain`, to say why a pod is Pending.
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+  # The registration says in which namespace podtailor runs.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [00-podtailor]
@@ -63,8 +65,15 @@ rules:
 {{ include "podtailor.authorsRole" $role }}
 rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-  - {apiGroups: [""], resources: [podtemplates], verbs: [list]}
-  - {apiGroups: [podtailor.io], resources: [tailorpolicies], verbs: [list]}
+  - {apiGroups: [""], resources: [podtemplates, limitranges], verbs: [list]}
+  - {apiGroups: [podtailor.io], resources: [tailorpolicies, taskprofiles], verbs: [list]}
+  # The rest is for `explain`.
+  - {apiGroups: [""], resources: [pods], verbs: [get]}
+  {{- range include "podtailor.jobKinds" . | fromYamlArray }}
+  - {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [get]}
+  {{- end }}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list]}
 {{- range .Values.authors.namespaces }}
 ---
 {{ include "podtailor.authorsBinding" (set $role "namespace" (trimAll "*" .)) }}

@@ -4,7 +4,6 @@ kind: ServiceAccount
 metadata:
   {{- include "podtailor.metadata" . | nindent 2 }}
 ---
-# Nothing here touches pods: podtailor sees only those that the API server sends it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -13,7 +12,7 @@ metadata:
     {{- include "podtailor.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [namespaces, podtemplates]
+    resources: [namespaces, podtemplates, limitranges]
     verbs: [list, watch]
   - apiGroups: [podtailor.io]
     resources: [tailorpolicies, clustertailorpolicies]
@@ -21,6 +20,14 @@ rules:
   - apiGroups: [podtailor.io]
     resources: [tailorpolicies/status, clustertailorpolicies/status]
     verbs: [patch]
+  - apiGroups: [podtailor.io]
+    resources: [taskprofiles]
+    verbs: [list, watch]
+  {{- if .Values.watchFailures }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
