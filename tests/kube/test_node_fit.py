@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from podtailor.kube.node_fit import Kind, Needs, Obstacle, Verdict, usage, verdict_on
+from podtailor.kube.node_fit import Fit, Needs, Obstacle, ObstacleKind, usage, verdict_on
 from tests.support.controlplane import ControlPlane
 from tests.support.objects import make_namespace, make_node, plain_pod
 from tests.support.tools import require
@@ -20,9 +20,9 @@ NODES, PODS = 12, 120
 
 # In the order of the scheduler's filters. It reports only the first that a node fails.
 FILTERS = {
-    "were unschedulable": {Kind.CORDON},
-    "untolerated taint": {Kind.TAINT, Kind.CONDITION},
-    "node affinity/selector": {Kind.LABEL},
+    "were unschedulable": {ObstacleKind.CORDON},
+    "untolerated taint": {ObstacleKind.TAINT, ObstacleKind.CONDITION},
+    "node affinity/selector": {ObstacleKind.LABEL},
 }
 
 
@@ -42,16 +42,16 @@ def requiring(*terms):
 
 def test_a_node_that_is_too_small_differs_from_one_that_is_full():
     needs = Needs(plain_pod(resources={"limits": {"cpu": "6"}}))
-    assert needs.obstacles(a_node(cpu="4")) == [Obstacle(Kind.RESOURCE, "cpu", "6", "4")]
-    assert needs.obstacles(a_node(), {"cpu": 2001}) == [Obstacle(Kind.FULL, "cpu", "6", "5999m")]
+    assert needs.obstacles(a_node(cpu="4")) == [Obstacle(ObstacleKind.RESOURCE, "cpu", "6", "4")]
+    assert needs.obstacles(a_node(), {"cpu": 2001}) == [Obstacle(ObstacleKind.FULL, "cpu", "6", "5999m")]
     assert needs.obstacles(a_node(), {"cpu": 2000}) == []
 
 
 def test_a_cordon_counts_once_beside_the_taint_that_kubernetes_adds_for_it():
     taint = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
     obstacles = Needs(plain_pod()).obstacles(a_node(spec={"unschedulable": True, "taints": [taint]}))
-    assert [obstacle.kind for obstacle in obstacles] == [Kind.CORDON]
-    assert verdict_on(obstacles) is Verdict.UNAVAILABLE
+    assert [obstacle.kind for obstacle in obstacles] == [ObstacleKind.CORDON]
+    assert verdict_on(obstacles) is Fit.UNAVAILABLE
 
 
 def test_of_several_affinity_terms_the_nearest_says_what_a_node_lacks():
@@ -59,7 +59,9 @@ def test_of_several_affinity_terms_the_nearest_says_what_a_node_lacks():
         return {"matchExpressions": [{"key": k, "operator": "In", "values": [v]} for k, v in labels.items()]}
 
     needs = Needs(plain_pod(affinity=requiring(term(pool="a", zone="x"), term(pool="b", zone="y"))))
-    assert needs.obstacles(a_node(labels={"pool": "b"})) == [Obstacle(Kind.LABEL, "zone", "zone=y", None)]
+    assert needs.obstacles(a_node(labels={"pool": "b"})) == [
+        Obstacle(ObstacleKind.LABEL, "zone", "zone=y", None)
+    ]
 
 
 def test_finished_and_unbound_pods_take_no_room():
@@ -195,7 +197,7 @@ def test_verdicts_and_reasons_agree_with_the_real_scheduler_on_generated_pods(ow
             api.delete("Pod", pod["metadata"]["name"], namespace)
             seen.update(obstacle.kind for obstacles in found.values() for obstacle in obstacles)
 
-    assert set(seen) == set(Kind)
+    assert set(seen) == set(ObstacleKind)
     assert 10 < len(bound) < PODS - 10
 
 

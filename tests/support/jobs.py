@@ -109,6 +109,7 @@ TAILORED = {
     "JobSet": (job_set, {"worker/workers"}, set()),
     "Job": (batch_job, {"worker"}, set()),
 }
+CHECKED_ONLY = {"SparkApplication": spark_application, "DaskJob": dask_job}
 
 
 def templates(job):
@@ -176,15 +177,13 @@ def install_crds(api):
     """CRDs that keep any field. The two operators' MPIJob CRDs share a name, so one serves both versions."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     unapproved = {"api-approved.kubernetes.io": "unapproved, for tests"}  # Spark's group ends in k8s.io
-    for group, kind, versions in (
-        ("ray.io", "RayJob", ["v1"]),
-        ("kubeflow.org", "PyTorchJob", ["v1"]),
-        ("kubeflow.org", "TFJob", ["v1"]),
-        ("kubeflow.org", "MPIJob", ["v1", "v2beta1"]),
-        ("jobset.x-k8s.io", "JobSet", ["v1alpha2"]),
-        ("sparkoperator.k8s.io", "SparkApplication", ["v1beta2"]),
-        ("kubernetes.dask.org", "DaskJob", ["v1"]),
-    ):
+    kinds = {}
+    for build in (*(row[0] for row in TAILORED.values()), *CHECKED_ONLY.values()):
+        job = build()
+        group, version = job["apiVersion"].split("/")
+        if group != "batch":
+            kinds.setdefault((group, job["kind"]), []).append(version)
+    for (group, kind), versions in kinds.items():
         plural = f"{kind.lower()}s"
         served = [
             {"name": v, "served": True, "storage": v == versions[0], "schema": schema} for v in versions

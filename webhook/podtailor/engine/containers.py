@@ -1,4 +1,4 @@
-"""The containers of the final pod, and which parts of each layer are meant for each."""
+"""Lists the containers of the final pod, and finds the parts of each layer that are meant for each one."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,7 +12,7 @@ NO_PRIMARY = "the pod has no primary container; name one in podtailor.io/primary
 
 
 class Container:
-    """One container or init container. `own` is how it arrived; `Draft.current` gives how it stands."""
+    """A container or init container. `own` is its JSON as it arrived; `Draft.current` has it as it is now."""
 
     __slots__ = (
         "added_by",
@@ -38,7 +38,7 @@ class Container:
     ) -> None:
         self.list_name, self.own, self.index = list_name, own, index
         self.is_primary, self.added_by = is_primary, added_by
-        self.written_in = written_in or list_name  # the list in which fragments name it
+        self.written_in = written_in or list_name  # differs for a container that became a native sidecar
         self.name: str = own["name"]
         self.path: Path = ("spec", list_name, Entry(self.name))
         every, main = roles = ROLES[self.written_in]
@@ -62,6 +62,7 @@ def own_containers(pod: Json, primary: str | None) -> list[Container]:
 
 
 def has_copilot(containers: Iterable[Container]) -> bool:
+    """Return whether the pod arrived with Flyte's copilot, which moves a raw container task's data."""
     return any(each.name.startswith(COPILOT_PREFIX) and not each.added_by for each in containers)
 
 
@@ -70,7 +71,7 @@ def addresses_in(containers: Iterable[Container], list_name: str) -> set[str]:
 
 
 def with_added(own: list[Container], layers: Iterable[Layer]) -> list[Container]:
-    """The pod's own containers, and those that the layers add. Every layer applies to all of them."""
+    """Return the pod's own containers and those that the layers add. Every layer applies to all of them."""
     containers = own
     for layer in layers:
         for list_name, named in layer.fragment.containers.items():
@@ -89,7 +90,7 @@ def with_added(own: list[Container], layers: Iterable[Layer]) -> list[Container]
 def _with_init_containers(
     containers: list[Container], new: list[str], named: Mapping[str, ContainerFragment], layer: Layer
 ) -> list[Container]:
-    """Each new one goes ahead of every existing one that the fragment lists after it."""
+    """Insert each new init container ahead of the existing ones that the fragment lists after it."""
     places = {
         address: place
         for place, each in enumerate(containers)
@@ -104,7 +105,7 @@ def _with_init_containers(
 
 
 def _with_native_sidecars(containers: list[Container], new: list[str], layer: Layer) -> list[Container]:
-    """Beside the copilot, Flyte must wait for every container, so an added one may not be among them."""
+    """Add the new containers as native sidecars, since beside its copilot Flyte waits for every container."""
     missing, kept = dict.fromkeys(new), []
     for each in containers:
         if each.name in missing and each.own.get("restartPolicy") == "Always":  # from an earlier admission

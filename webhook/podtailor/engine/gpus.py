@@ -1,4 +1,4 @@
-"""Which GPUs a pod has as the layers chosen so far would leave it, before anything is merged."""
+"""Works out which GPUs a pod will have under the layers chosen so far, before anything is merged."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,7 +14,7 @@ from podtailor.policy.fragments.merge_rules import Assign, Upsert
 
 
 def has_gpu(draft: Draft, plan: Plan) -> bool:
-    """Whether the pod has a card, a share of one, a GPU claim or a fraction."""
+    """Return whether the pod will have a card, a share of one, a GPU claim or a fraction."""
     if plan.gpu_choice:
         return bool(plan.gpu_choice.gpus or other_gpu_holder(draft, plan))
     return (
@@ -25,7 +25,7 @@ def has_gpu(draft: Draft, plan: Plan) -> bool:
 
 
 def other_gpu_holder(draft: Draft, plan: Plan) -> Container | None:
-    """The first container beside the primary that has a GPU."""
+    """Return the first container other than the primary that will have a GPU, or None."""
     others = [container for container in plan.containers if not container.is_primary]
     if not others:
         return None
@@ -42,7 +42,7 @@ def other_gpu_holder(draft: Draft, plan: Plan) -> Container | None:
 
 
 def claimed_gpus(draft: Draft, container: Container, layers: list[Layer]) -> tuple[Layer, int]:
-    """The highest layer that gives the container GPU claims, and how many it gives."""
+    """Return the highest layer that gives the container GPU claims, and how many it gives."""
     if claims := _gpu_claims(draft, layers):
         for layer, names in reversed(list(_claims_by_layer(container, layers))):
             if claims & names:
@@ -51,13 +51,14 @@ def claimed_gpus(draft: Draft, container: Container, layers: list[Layer]) -> tup
 
 
 def _with_pod(layers: list[Layer]) -> Iterator[Layer]:
+    """Yield the layers, lowest first, with the pod's own layer in its place among them."""
     yield from (layer for layer in layers if layer.is_under_pod)
     yield POD
     yield from (layer for layer in layers if not layer.is_under_pod)
 
 
 def _gpu_claims(draft: Draft, layers: list[Layer]) -> set[str]:
-    """The names of the pod's claims that are GPUs."""
+    """Return the names of the pod's resource claims that are for GPUs."""
     claims: Json = {}
     for layer in _with_pod(layers):
         if layer is POD:
@@ -82,7 +83,7 @@ def _entries(edits: Iterable[Assign | Upsert], path: tuple[str, ...]) -> dict[st
 
 
 def _annotations(draft: Draft, layers: list[Layer]) -> dict[str, str]:
-    """The pod's annotations, right for those that ask for a fraction."""
+    """Return the pod's annotations, merged with those of the layers that ask for a claim or a fraction."""
     if not (asking := [layer for layer in layers if layer.fragment.asks_for_devices]):
         return draft.annotations
     annotations: dict[str, str] = {}

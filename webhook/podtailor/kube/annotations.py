@@ -1,4 +1,4 @@
-"""The annotations of a pod that the API server itself validates."""
+"""Checks the few pod annotations that the API server itself validates."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -53,7 +53,7 @@ def _container(spec: Json, name: str) -> Json | None:
 
 
 def _profile(value: str, field: Any, field_name: str) -> str | None:
-    """The annotation is the old form of `field`, and the two must agree."""
+    """Return what is wrong with a seccomp or AppArmor annotation, which must agree with the newer field."""
     if value.startswith(_LOCALHOST):
         meant = {"type": "Localhost", "localhostProfile": value.removeprefix(_LOCALHOST)}
     elif value in _PROFILE_TYPES:

@@ -1,4 +1,4 @@
-"""Stand-ins for the pods of Spark and Dask, whose job objects hold no pod templates."""
+"""Builds stand-ins for the pods of Spark and Dask, whose job objects hold no pod templates."""
 
 import re
 
@@ -9,7 +9,7 @@ _JVM_SIZE = re.compile(r"([0-9]{1,18})([kmgtp]?)b?", re.IGNORECASE)
 
 
 def spark_template(job: Json, role: str, entry: Json) -> Json:
-    """The driver's or an executor's pod. Its memory is the heap alone: Spark adds an overhead."""
+    """Return the driver's or an executor's pod. Its memory is only the heap, to which Spark adds overhead."""
     requests: Json = {}
     if cpu := entry.get("coreRequest") or entry.get("cores"):
         requests["cpu"] = cpu
@@ -31,7 +31,7 @@ def spark_template(job: Json, role: str, entry: Json) -> Json:
 
 
 def dask_template(job: Json, role: str, entry: Json) -> Json:
-    """One of a DaskJob's pods, with the labels and annotations that each object hands down to the next."""
+    """Return one of a DaskJob's pods, with the labels and annotations that it inherits from its owners."""
     cluster = None if role == "job-runner" else dig(job, ("spec", "cluster", "metadata"))
     return {"metadata": _metadata(job.get("metadata"), cluster, entry.get("metadata")), "spec": entry["spec"]}
 

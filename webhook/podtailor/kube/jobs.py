@@ -1,4 +1,7 @@
-"""The kinds of distributed job: where each keeps its pod templates, and what its operator adds to them."""
+"""The table of job kinds: where each keeps its pod templates, and what its operator adds to them.
+
+To add a kind, add a row to JOB_KINDS. `tests/kube/test_job_kinds.py` then names the other places.
+"""
 
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
@@ -14,12 +17,12 @@ class Computes(Enum):
     """Whether a role does the job's work, and so takes its sizes."""
 
     ALWAYS = auto()
-    ALONE = auto()  # only if no other role does
+    ALONE = auto()  # only if no other role of the job does
     NEVER = auto()
 
 
 class RoleSpec(NamedTuple):
-    """One role of a kind. The other paths start where `path` ends."""
+    """One role of a job kind, such as Ray's head. The paths after `path` are relative to where it ends."""
 
     name: str
     path: Path
@@ -29,7 +32,7 @@ class RoleSpec(NamedTuple):
     template: Path = ("template",)
     replicas: tuple[Path, ...] = (("replicas",),)  # the role has no pods if all of these are 0
     group: tuple[str, str] | None = None  # the field that names an entry, and the pods' label for that name
-    repeats: tuple[tuple[Path, str], ...] = ()  # fields that restate the first container's cpu, memory or gpu
+    restated: tuple[tuple[Path, str], ...] = ()  # fields that restate the first container's resources
     containers: tuple[str, ...] = ()  # that the operator may add
 
 
@@ -39,13 +42,15 @@ class JobKind(NamedTuple):
     versions: tuple[str, ...]
     plural: str
     roles: tuple[RoleSpec, ...]
+    main_containers: tuple[str, ...] = ()  # the operator's names for the container that runs the task
+    label_prefixes: tuple[str, ...] = ()  # of the labels that only the operator sets, such as a pod's index
     # For a kind that has no pod templates to change, and is only checked: (job, role, entry) → a stand-in.
     stand_in: Callable[[Json, str, Json], Json] | None = None
 
 
 _RAY_CLUSTER = ("spec", "rayClusterSpec")
 _RAY_LABELS = {"ray.io/is-ray-node": "yes"}
-_RAY_REPEATS = (
+_RAY_RESTATED = (
     (("rayStartParams", "num-cpus"), "cpu"),
     (("rayStartParams", "num-gpus"), "gpu"),
     (("rayStartParams", "memory"), "memory"),
@@ -58,7 +63,7 @@ _RAY = (
         Computes.ALONE,
         "RayCluster.ray.io",
         _RAY_LABELS | {"ray.io/node-type": "head", "ray.io/group": "headgroup"},
-        repeats=_RAY_REPEATS,
+        restated=_RAY_RESTATED,
         containers=("autoscaler", "ray-job-submitter"),
     ),
     RoleSpec(
@@ -69,7 +74,7 @@ _RAY = (
         _RAY_LABELS | {"ray.io/node-type": "worker"},
         replicas=(("replicas",), ("maxReplicas",)),
         group=("groupName", "ray.io/group"),
-        repeats=_RAY_REPEATS,
+        restated=_RAY_RESTATED,
         containers=("wait-gcs-ready",),
     ),
     RoleSpec("submitter", ("spec", "submitterPodTemplate"), Computes.NEVER, "Job.batch", {}, template=()),
@@ -81,8 +86,11 @@ _KUBEFLOW_CONTAINERS = {
 }
 
 
-def _kubeflow(kind: str, field: str, computing: Path, others: Path = ()) -> JobKind:
-    """A kind of Kubeflow's training operator."""
+_KUBEFLOW_PREFIXES = ("training.kubeflow.org/",)
+
+
+def _kubeflow(kind: str, field: str, main: str, computing: Path, others: Path = ()) -> JobKind:
+    """Return the row for a kind of Kubeflow's training operator."""
 
     def role(key: str) -> RoleSpec:
         labels = {
@@ -96,7 +104,8 @@ def _kubeflow(kind: str, field: str, computing: Path, others: Path = ()) -> JobK
         owner = f"{kind}.kubeflow.org"
         return RoleSpec(key.lower(), ("spec", field, key), computes, owner, labels, containers=added)
 
-    return JobKind(kind, "kubeflow.org", ("v1",), f"{kind.lower()}s", tuple(map(role, (*computing, *others))))
+    roles = tuple(map(role, (*computing, *others)))
+    return JobKind(kind, "kubeflow.org", ("v1",), f"{kind.lower()}s", roles, (main,), _KUBEFLOW_PREFIXES)
 
 
 def _mpi_operator(key: str, computes: Computes, owner: str) -> RoleSpec:
@@ -132,39 +141,48 @@ _DASK = tuple(
 )
 
 JOB_KINDS = (
-    JobKind("RayJob", "ray.io", ("v1", "v1alpha1"), "rayjobs", _RAY),
-    _kubeflow("PyTorchJob", "pytorchReplicaSpecs", ("Master", "Worker")),
-    _kubeflow("TFJob", "tfReplicaSpecs", ("Chief", "Master", "Worker"), ("PS", "Evaluator")),
-    _kubeflow("MPIJob", "mpiReplicaSpecs", ("Worker",), ("Launcher",)),
-    JobKind("MPIJob", "kubeflow.org", ("v2beta1",), "mpijobs", _MPI),
-    JobKind("JobSet", "jobset.x-k8s.io", ("v1alpha2",), "jobsets", (_JOBSET,)),
-    JobKind("Job", "batch", ("v1",), "jobs", (_JOB,)),
     JobKind(
-        "SparkApplication", "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", _SPARK, spark_template
+        *("RayJob", "ray.io", ("v1", "v1alpha1"), "rayjobs", _RAY),
+        main_containers=("ray-head", "ray-worker"),
+        label_prefixes=("ray.io/", "app.kubernetes.io/"),
     ),
-    JobKind("DaskJob", "kubernetes.dask.org", ("v1",), "daskjobs", _DASK, dask_template),
+    _kubeflow("PyTorchJob", "pytorchReplicaSpecs", "pytorch", ("Master", "Worker")),
+    _kubeflow("TFJob", "tfReplicaSpecs", "tensorflow", ("Chief", "Master", "Worker"), ("PS", "Evaluator")),
+    _kubeflow("MPIJob", "mpiReplicaSpecs", "mpi", ("Worker",), ("Launcher",)),
+    JobKind("MPIJob", "kubeflow.org", ("v2beta1",), "mpijobs", _MPI, ("mpi",), _KUBEFLOW_PREFIXES),
+    JobKind("JobSet", "jobset.x-k8s.io", ("v1alpha2",), "jobsets", (_JOBSET,), (), ("jobset.sigs.k8s.io/",)),
+    JobKind("Job", "batch", ("v1",), "jobs", (_JOB,), label_prefixes=("batch.kubernetes.io/", "job-name")),
+    JobKind(
+        *("SparkApplication", "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", _SPARK),
+        main_containers=("spark-kubernetes-driver", "spark-kubernetes-executor"),
+        label_prefixes=("spark-", "sparkoperator.k8s.io/"),
+        stand_in=spark_template,
+    ),
+    JobKind(
+        *("DaskJob", "kubernetes.dask.org", ("v1",), "daskjobs", _DASK),
+        main_containers=("job-runner", "scheduler", "dask-worker"),
+        label_prefixes=("dask.org/",),
+        stand_in=dask_template,
+    ),
 )
 
-# How the labels start that only an operator can set, such as a replica's index.
-OPERATOR_LABEL_PREFIXES = (
-    *("ray.io/", "training.kubeflow.org/", "jobset.sigs.k8s.io/", "batch.kubernetes.io/", "job-name"),
-    *("app.kubernetes.io/", "spark-", "sparkoperator.k8s.io/", "dask.org/"),
-)
+MAIN_CONTAINERS = frozenset(name for row in JOB_KINDS for name in row.main_containers)
+OPERATOR_LABEL_PREFIXES = tuple(prefix for row in JOB_KINDS for prefix in row.label_prefixes)
 
 _NAMES = frozenset((row.group, row.kind) for row in JOB_KINDS)
 _BY_VERSION = {(f"{row.group}/{version}", row.kind): row for row in JOB_KINDS for version in row.versions}
 
 
 def is_job_kind(group: object, kind: object) -> bool:
-    """Whether the table has this kind, in any version."""
+    """Return whether the table has this kind, in any version."""
     return isinstance(group, str) and isinstance(kind, str) and (group, kind) in _NAMES
 
 
 def is_job(manifest: Json) -> bool:
-    """Whether the object is of a kind in the table, in any version."""
+    """Return whether the object is of a kind in the table, in any version."""
     return is_job_kind(str(manifest.get("apiVersion")).partition("/")[0], manifest.get("kind"))
 
 
 def kind_of(job: Json) -> JobKind | None:
-    """The job's row, or None if its version has none."""
+    """Return the job's row in the table, or None if its version has none."""
     return _BY_VERSION.get((job["apiVersion"], job["kind"]))

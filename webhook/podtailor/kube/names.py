@@ -11,7 +11,7 @@ _LABEL_TEXT = "at most 63 letters, digits, '-', '_' or '.', starting and ending 
 
 
 def quote(value: object, limit: int = 80) -> str:
-    """A user's value, safe to show on one line."""
+    """Return a user's value quoted and shortened, so that it is safe to show on one line."""
     text = str(value)
     return repr(text) if len(text) <= limit else f"{text[:limit]!r}..."
 

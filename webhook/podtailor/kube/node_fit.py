@@ -1,4 +1,4 @@
-"""What keeps a pod off a node, by the scheduler's filters on cordons, labels, taints and resources."""
+"""Finds what keeps a pod off a node, as the scheduler does for cordons, labels, taints and resources."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -20,9 +20,7 @@ _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 _CONDITION_PREFIXES = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
 
 
-class Kind(StrEnum):
-    """Kinds of obstacle."""
-
+class ObstacleKind(StrEnum):
     LABEL = "label"
     TAINT = "taint"
     RESOURCE = "resource"  # more than the node has in all
@@ -31,7 +29,7 @@ class Kind(StrEnum):
     FULL = "full"  # more than its other pods leave
 
 
-class Verdict(StrEnum):
+class Fit(StrEnum):
     """Whether a node could hold a pod, best first."""
 
     FITS = "fits"
@@ -40,15 +38,19 @@ class Verdict(StrEnum):
     NEVER = "never"
 
 
+Kind = ObstacleKind
+Verdict = Fit
+
+
 class Obstacle(NamedTuple):
-    kind: Kind
+    kind: ObstacleKind
     key: str  # of the label or taint, or the resource's name
     wanted: str  # the requirement, the amount, or the taint to tolerate
     found: str | None = None  # the node's label or amount
 
 
 class Needs:
-    """What one pod asks of a node. The resources in `unlisted` are judged only on nodes that list them."""
+    """What one pod needs of a node. A resource in `unlisted` is checked only on nodes that list it."""
 
     def __init__(self, pod: Json, unlisted: Collection[str] = ()) -> None:
         spec = pod["spec"]
@@ -58,7 +60,7 @@ class Needs:
         self._placement = Placement.read(pod)
 
     def obstacles(self, node: Json, used: Mapping[str, int] | None = None) -> list[Obstacle]:
-        """All that keeps the pod off a node. `used` is what its other pods request, in thousandths."""
+        """Return all that keeps the pod off a node. `used` is what its other pods request, in thousandths."""
         return [*self._labels(node), *self._taints(node), *self._resources(node, used or {})]
 
     def _labels(self, node: Json) -> list[Obstacle]:
@@ -68,8 +70,8 @@ class Needs:
             return _unmet(term.labels, labels) + _unmet(term.fields, {NODE_NAME: node["metadata"]["name"]})
 
         selector = (Requirement.equal(key, value) for key, value in self._placement.selector.items())
-        # One term is enough, so the one that the node comes nearest to says what it lacks.
-        no_term = [Obstacle(Kind.LABEL, "", "a node affinity term that isn't empty")]
+        # A node needs to meet only one term, so report the term that it comes closest to meeting.
+        no_term = [Obstacle(ObstacleKind.LABEL, "", "a node affinity term that isn't empty")]
         nearest = min(map(unmet_of, self._placement.terms), key=len, default=no_term)
         return list(dict.fromkeys(_unmet(selector, labels) + nearest))
 
@@ -80,10 +82,12 @@ class Needs:
             if taint["effect"] == "PreferNoSchedule" or any(tolerates(t, taint) for t in self._tolerations):
                 continue
             if taint["key"] == _CORDON["key"]:
-                yield Obstacle(Kind.CORDON, taint["key"], text)
+                yield Obstacle(ObstacleKind.CORDON, taint["key"], text)
             else:
                 is_passing = taint["key"].startswith(_CONDITION_PREFIXES)
-                yield Obstacle(Kind.CONDITION if is_passing else Kind.TAINT, taint["key"], text)
+                yield Obstacle(
+                    ObstacleKind.CONDITION if is_passing else ObstacleKind.TAINT, taint["key"], text
+                )
 
     def _resources(self, node: Json, used: Mapping[str, int]) -> Iterator[Obstacle]:
         offered = _offered(node) or {}
@@ -93,27 +97,27 @@ class Needs:
             total = parse_quantity(offered.get(name, 0)).milli
             free = total - used.get(name, 0)
             if wanted > total:
-                yield Obstacle(Kind.RESOURCE, name, _amount(name, wanted), _amount(name, total))
+                yield Obstacle(ObstacleKind.RESOURCE, name, _amount(name, wanted), _amount(name, total))
             elif wanted > free:
-                yield Obstacle(Kind.FULL, name, _amount(name, wanted), _amount(name, max(free, 0)))
+                yield Obstacle(ObstacleKind.FULL, name, _amount(name, wanted), _amount(name, max(free, 0)))
 
 
-def verdict_on(obstacles: Iterable[Obstacle]) -> Verdict:
+def verdict_on(obstacles: Iterable[Obstacle]) -> Fit:
     kinds = {obstacle.kind for obstacle in obstacles}
-    if kinds & {Kind.LABEL, Kind.TAINT, Kind.RESOURCE}:
-        return Verdict.NEVER
-    if kinds & {Kind.CORDON, Kind.CONDITION}:
-        return Verdict.UNAVAILABLE
-    return Verdict.FULL if kinds else Verdict.FITS
+    if kinds & {ObstacleKind.LABEL, ObstacleKind.TAINT, ObstacleKind.RESOURCE}:
+        return Fit.NEVER
+    if kinds & {ObstacleKind.CORDON, ObstacleKind.CONDITION}:
+        return Fit.UNAVAILABLE
+    return Fit.FULL if kinds else Fit.FITS
 
 
 def requests_of(pod: Json) -> Counter[str]:
-    """A pod's requests in thousandths, with the one place that it takes among a node's `pods`."""
+    """Return a pod's requests in thousandths, including the one slot that it takes of a node's `pods`."""
     return pod_total(pod["spec"], "requests") + Counter(pods=1000)
 
 
 def usage(pods: Iterable[Json]) -> dict[str, Counter[str]]:
-    """For each node, what the pods that are bound to it and haven't finished request."""
+    """Return, for each node, the total requests of the unfinished pods that are bound to it."""
     used: dict[str, Counter[str]] = {}
     for pod in pods:
         node = pod["spec"].get("nodeName")
@@ -123,7 +127,7 @@ def usage(pods: Iterable[Json]) -> dict[str, Counter[str]]:
 
 
 def node_problems(node: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Where a Node that someone wrote can't be judged, and why."""
+    """Yield the path and a message for each fault that makes a hand-written Node unusable."""
     for part in ("spec", "status"):
         if not isinstance(node.get(part) or {}, dict):
             yield (part,), "must be a mapping"
@@ -153,14 +157,14 @@ def _offered(node: Json) -> Any:
 
 def _unmet(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> list[Obstacle]:
     return [
-        Obstacle(Kind.LABEL, requirement.key, str(requirement), labels.get(requirement.key))
+        Obstacle(ObstacleKind.LABEL, requirement.key, str(requirement), labels.get(requirement.key))
         for requirement in requirements
         if not requirement.accepts(labels.get(requirement.key))
     ]
 
 
 def _spelt(taint: Json) -> str:
-    """A taint as `kubectl taint` takes it."""
+    """Return a taint as `kubectl taint` spells it."""
     return f"{taint['key']}{'=' if taint.get('value') else ''}{taint.get('value') or ''}:{taint['effect']}"
 
 

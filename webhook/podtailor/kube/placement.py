@@ -74,7 +74,7 @@ class Placement(NamedTuple):
 
     @property
     def keys(self) -> set[str]:
-        """The node labels that it constrains."""
+        """Return the node labels that the placement constrains."""
         if self.terms is ANY_NODE:
             return set(self.selector)
         return {*self.selector, *(requirement.key for term in self.terms for requirement in term.labels)}
@@ -85,22 +85,22 @@ class Placement(NamedTuple):
         )
 
     def requirements(self) -> list[Requirement]:
-        """All that it asks of labels, in the selector or in any term."""
+        """Return every requirement on labels, from the selector and from all the terms."""
         selected = [Requirement.equal(key, value) for key, value in self.selector.items()]
         return selected + [requirement for term in self.terms for requirement in term.labels]
 
     def values_of(self, keys: Set[str]) -> Collection[tuple[str, str]]:
-        """Each of these labels with each value that it asks for, in order."""
+        """Return the (label, value) pairs that the placement asks for on these labels, in order."""
         asking = (each for each in self.requirements() if each.key in keys and each.operator == "In")
         return dict.fromkeys((each.key, value) for each in asking for value in sorted(each.values))
 
     def pins_to_nodes(self) -> bool:
-        """Whether it requires that a node have some label or name, and not only that it lack one."""
+        """Return whether a node must have some label or name. Requiring a label's absence doesn't count."""
         requirements = [*self.requirements(), *(each for term in self.terms for each in term.fields)]
         return any(not requirement.accepts(None) for requirement in requirements)
 
     def as_terms(self) -> Terms:
-        """The same nodes, with no selector."""
+        """Return affinity terms that select the same nodes, with the selector folded into them."""
         selected = [{"key": key, "operator": "In", "values": [value]} for key, value in self.selector.items()]
         return _product(self.terms, (Term.read({"matchExpressions": selected}),)) if selected else self.terms
 
@@ -112,10 +112,10 @@ class Placement(NamedTuple):
             Term({req: raw for req, raw in term.labels.items() if req not in unwanted}, term.fields)
             for term in self.terms
         )
-        return Placement(selector, _unabsorbed(stripped))
+        return Placement(selector, _without_redundant(stripped))
 
     def without(self, keys: Set[str]) -> "Placement":
-        """With no constraint left on these labels."""
+        """Return the placement with no constraint left on these labels."""
         selector = {key: value for key, value in self.selector.items() if key not in keys}
         if self.terms is ANY_NODE:
             return Placement(selector)
@@ -123,17 +123,17 @@ class Placement(NamedTuple):
             Term({req: raw for req, raw in term.labels.items() if req.key not in keys}, term.fields)
             for term in self.terms
         )
-        return Placement(selector, _unabsorbed(stripped))
+        return Placement(selector, _without_redundant(stripped))
 
     def __and__(self, other: "Placement") -> "Placement":
-        """The nodes that both select."""
+        """Return the placement that selects the nodes that both of these select."""
         selector = {**self.selector, **other.selector}
         if not self.selector.items() <= selector.items():
             return Placement(selector, ())
         return Placement(selector, _product(self.terms, other.terms))
 
     def simplified(self) -> "Placement":
-        """Without duplicate, absorbed or impossible terms. No term is left if no node could match."""
+        """Return the placement without redundant or impossible terms. None is left if no node could match."""
         if self.terms is ANY_NODE:
             return self
 
@@ -141,10 +141,10 @@ class Placement(NamedTuple):
             keys = {requirement.key for requirement in term.labels} & self.selector.keys()
             return satisfiable([*term.labels, *(Requirement.equal(key, self.selector[key]) for key in keys)])
 
-        return Placement(self.selector, _unabsorbed(filter(possible, self.terms)))
+        return Placement(self.selector, _without_redundant(filter(possible, self.terms)))
 
     def contradicted_keys(self) -> set[str]:
-        """The labels on which some term contradicts itself or the selector."""
+        """Return the labels on which some term contradicts itself or the selector."""
         keys = set()
         for term in self.terms:
             by_key: dict[str, list[Requirement]] = {}
@@ -156,11 +156,11 @@ class Placement(NamedTuple):
         return keys
 
     def has_terms_of(self, other: "Placement") -> bool:
-        """Whether the terms are the same, in any order."""
+        """Return whether the two placements have the same terms, in any order."""
         return self.terms is other.terms or _unordered(self.terms) == _unordered(other.terms)
 
     def conditions(self) -> dict[str, str]:
-        """For each key in the terms, what they ask of it, in words."""
+        """Return, for each key in the terms, what they ask of it, in words."""
         if self.terms is ANY_NODE:
             return {}
         by_term = [_conditions(term) for term in self.terms]
@@ -180,7 +180,7 @@ def _conditions(term: Term) -> dict[str, str]:
 def _product(left: Terms, right: Terms) -> Terms:
     if right is ANY_NODE or left is ANY_NODE:
         return left if right is ANY_NODE else right
-    # A term that already meets the other side needs no multiplying, so a result can be admitted again.
+    # Don't multiply a term that already implies the other side, or each admission would add more terms.
     if all(any(map(term.implies, left)) for term in right):
         return right
     partners = [ANY_NODE if any(map(term.implies, right)) else right for term in left]
@@ -196,13 +196,16 @@ def _product(left: Terms, right: Terms) -> Terms:
 
 
 def _not_on_another_node(term: Term, others: Terms) -> Terms:
-    """`matchFields` are never replaced, so a list of nodes meets itself on a second admission."""
+    """Return the terms in `others` whose `matchFields` allow the same node as this term's.
+
+    `matchFields` are never replaced, so on a second admission a list of nodes is multiplied by itself.
+    """
     if not term.fields:
         return others
     return tuple(other for other in others if satisfiable([*term.fields, *other.fields]))
 
 
-def _unabsorbed(terms: Iterable[Term]) -> Terms:
+def _without_redundant(terms: Iterable[Term]) -> Terms:
     kept: list[Term] = []
     for term in terms:
         if not term.labels and not term.fields:

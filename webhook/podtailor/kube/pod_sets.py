@@ -1,4 +1,4 @@
-"""A job's pod sets, each a template and its role; and the role of a pod that an operator made from one."""
+"""Finds a job's pod sets, each a template with its role, and the role of a pod that an operator made."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -21,12 +21,12 @@ for _role in (role for row in JOB_KINDS for role in row.roles):
 
 
 class Role(NamedTuple):
-    """What a pod or a template is in its job."""
+    """The part that a pod or a template plays in its job."""
 
-    names: tuple[str, ...] = (TASK,)  # the role, then its group's name, which beats it
-    computes: bool = True  # whether it takes the sizes that name no role
-    is_tailored: bool = False  # through its job: only then does `podtailor.io/roles` apply
-    known: frozenset[str] | None = None  # every role of the job, where the job is at hand
+    names: tuple[str, ...] = (TASK,)  # the role's name, then its group's if it has one
+    computes: bool = True  # whether it takes the sizes that are written outside `roles`
+    is_tailored: bool = False  # whether podtailor tailored its job; only then does `roles` apply
+    known: frozenset[str] | None = None  # every role of the job; None for a pod
 
 
 PLAIN = Role()
@@ -45,7 +45,7 @@ class PodSet(NamedTuple):
 
     @property
     def group(self) -> str | None:
-        """The name of a Ray group or of a JobSet's job."""
+        """Return the name of the Ray group or of the JobSet's job, if this is one."""
         name = self.spec.group and self.entry.get(self.spec.group[0])
         return name if isinstance(name, str) else None
 
@@ -55,7 +55,7 @@ class PodSet(NamedTuple):
 
     @property
     def title(self) -> str:
-        """`head`, or `worker/gpus` for a named group."""
+        """Return the name for messages: `head`, or `worker/gpus` for a named group."""
         return f"{self.role}/{self.group[:63]}" if self.group else self.role
 
     @property
@@ -64,7 +64,7 @@ class PodSet(NamedTuple):
 
     @property
     def replicas(self) -> int:
-        """How many pods it starts with."""
+        """Return how many pods the set starts with."""
         count = dig(self.entry, self.spec.replicas[0])
         return count if isinstance(count, int) else 1
 
@@ -79,7 +79,7 @@ class PodSet(NamedTuple):
 
 
 def find_entries(job: Json, kind: JobKind) -> Iterator[tuple[RoleSpec, Location, Any]]:
-    """Each role's entries in the job, as written: one may be null, or not an object."""
+    """Yield each role's entries in the job as they are written. An entry may be null, or not an object."""
     for role in kind.roles:
         for path, entry in _walk(job, role.path, ()):
             yield role, path, entry
@@ -100,14 +100,14 @@ def _walk(node: Any, steps: Path, at: Location) -> Iterator[tuple[Location, Any]
 
 
 def computing(pod_sets: list[PodSet]) -> set[str]:
-    """The roles that do this job's work."""
+    """Return the names of the roles that do this job's work, and so take its sizes."""
     has_workers = any(s.spec.computes is Computes.ALWAYS and s.has_pods for s in pod_sets)
     wanted = (Computes.ALWAYS,) if has_workers else (Computes.ALWAYS, Computes.ALONE)
     return {pod_set.role for pod_set in pod_sets if pod_set.spec.computes in wanted}
 
 
 def controller_of(metadata: Json) -> str | None:
-    """The object's controller, as `Kind.group`."""
+    """Return the object's controller as `Kind.group`, or None."""
     for owner in metadata.get("ownerReferences") or ():
         if owner.get("controller"):
             group = str(owner.get("apiVersion")).rpartition("/")[0]
@@ -116,10 +116,10 @@ def controller_of(metadata: Json) -> str | None:
 
 
 def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
-    """A pod's role, from its controller and its labels.
+    """Return a pod's role, from its controller and its labels.
 
-    The role label can't contradict the operator's own labels, which an author can't choose.
-    `is_audited` says that its job was only audited, and so has no role label.
+    podtailor's role label can't contradict the operator's own labels, which an author can't choose.
+    `is_audited` says that the pod's job was only audited, and so has no role label.
     """
     if (owner := controller_of(metadata)) not in _BY_OWNER:
         return PLAIN
@@ -144,10 +144,10 @@ def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
 
 
 def _marks(role: RoleSpec, labels: Json) -> int:
-    """How many of the role's labels the pod has."""
+    """Return how many of the operator's labels for this role the pod has."""
     return len(role.labels.keys() & labels.keys()) + bool(role.group and role.group[1] in labels)
 
 
 def _names(role: str, group: str | None) -> tuple[str, ...]:
-    """A group that is named as another role doesn't become that role."""
+    """Return the role's name and its group's. A group with another role's name doesn't become that role."""
     return (role, group) if group and group not in _RESERVED else (role,)

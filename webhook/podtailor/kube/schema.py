@@ -20,14 +20,14 @@ class Struct(TypedDict):
 
 STRUCTS: dict[str, Struct] = orjson.loads((resources.files(__package__) / "pod_schema.json").read_bytes())
 
-# etcd stores no larger object, so no work that would make one is worth starting.
+# etcd stores no larger object, so podtailor refuses work that would make one.
 MAX_POD_BYTES = 3 * 2**19
 
 CONTAINER_LISTS = ("containers", "initContainers")
 POD_CLAIMS_PATH = ("spec", "resourceClaims")
 CLAIMS_PATH = ("resources", "claims")  # in a container: which of the pod's it uses
 
-# What the API server fills in, so that a pod which has it says nothing of its author's wishes.
+# The API server fills these in, so finding one in a pod doesn't mean that its author chose it.
 POD_DEFAULTS: Json = {
     "dnsPolicy": "ClusterFirst",
     "enableServiceLinks": True,
@@ -91,7 +91,7 @@ def default_pull_policy(image: str) -> str:
 
 
 def is_defaulted(path: Path, value: Any, holder: Json) -> bool:
-    """Whether the value, at `path` in a pod or in a container, is what the API server fills in."""
+    """Return whether the value, at `path` in a pod or in a container, is what the API server fills in."""
     if path == ("imagePullPolicy",):
         return bool(value == default_pull_policy(holder.get("image") or ""))
     return bool(value == _DEFAULTS.get(path))
@@ -104,7 +104,7 @@ def stored_alike(value: Any, other: Any, kind: str, field: str = "") -> bool:
 
 
 def stored_form(value: Any, kind: str, field: str = "") -> Any:
-    """A form in which values are equal if the API server would store them alike. None is "nothing"."""
+    """Return a form in which values are equal if the API server would store them alike. None means unset."""
     if value is None or (not value and (field in _ZERO_IS_UNSET or kind[:2] in ("[]", "{}"))):
         return None
     if kind == "string":

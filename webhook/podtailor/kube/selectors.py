@@ -11,7 +11,7 @@ _is_integer = re.compile(r"[+-]?[0-9]{1,63}").fullmatch
 
 
 def as_integer(text: str | None) -> int | None:
-    """A label value as `Gt` and `Lt` read it."""
+    """Return a label value as the integer that `Gt` and `Lt` compare, or None if it isn't one."""
     if text is None or not _is_integer(text) or abs(int(text)) > MAX_INT64:
         return None
     return int(text)
@@ -31,7 +31,7 @@ class Requirement(NamedTuple):
         return cls(key, "In", frozenset((value,)))
 
     def accepts(self, value: str | None) -> bool:
-        """Whether a label with this value, or None for no label, meets the requirement."""
+        """Return whether a label with this value meets the requirement. None means that there is no label."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -52,7 +52,7 @@ class Requirement(NamedTuple):
 
     @property
     def condition(self) -> str:
-        """`In [a, b]`."""
+        """Return the operator and values as text, such as `In [a, b]`."""
         return f"{self.operator} [{', '.join(sorted(self.values))}]" if self.values else self.operator
 
     def __str__(self) -> str:
@@ -65,7 +65,7 @@ Selector = tuple[Requirement, ...]
 
 
 def read_selector(selector: Json) -> Selector:
-    """A LabelSelector's requirements."""
+    """Return a LabelSelector's requirements."""
     return (
         *(Requirement.equal(key, value) for key, value in (selector.get("matchLabels") or {}).items()),
         *map(Requirement.read, selector.get("matchExpressions") or ()),
@@ -77,7 +77,7 @@ def selects(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> b
 
 
 def satisfiable(requirements: Iterable[Requirement]) -> bool:
-    """Whether any set of labels could meet them all."""
+    """Return whether any set of labels could meet all of the requirements."""
     by_key: dict[str, list[Requirement]] = {}
     for requirement in requirements:
         by_key.setdefault(requirement.key, []).append(requirement)

@@ -15,7 +15,7 @@ def tolerates(toleration: Json, taint: Json) -> bool:
 
 
 def _accepts(operator: str | None, own: str, tainted: str) -> bool:
-    """Whether a toleration's operator and value accept a taint's value."""
+    """Return whether a toleration's operator and value accept a taint's value."""
     if operator not in ("Lt", "Gt"):
         return operator == "Exists" or own == tainted
     bound, number = as_integer(own), as_integer(tainted)

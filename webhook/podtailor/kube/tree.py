@@ -1,4 +1,4 @@
-"""Reading raw JSON objects, and changing them without touching the original."""
+"""Reads raw JSON objects, and changes them without touching the original."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -26,14 +26,14 @@ class Entry(str):
     key: str
 
     def __new__(cls, key: str, note: object = None) -> "Entry":
-        """`note` tells apart two entries of one identity."""
+        """Make the step for this identity. `note` tells apart two entries that share one."""
         entry = str.__new__(cls, f"[{key}]" if note is None else f"[{key}, {note}]")
         entry.key = key
         return entry
 
 
 def dig(root: Any, path: Path) -> Any:
-    """The value at `path`, or None."""
+    """Return the value at `path`, or None."""
     for step in path:
         if root is None:
             return None
@@ -42,14 +42,14 @@ def dig(root: Any, path: Path) -> Any:
 
 
 def key_of(step: str) -> str:
-    """A map's key, or a list entry's identity."""
+    """Return the map key, or the list entry's identity, that a step of a path stands for."""
     return step.key if isinstance(step, Entry) else step
 
 
 def put(root: Json | None, path: Path, value: Any) -> Json:
-    """A copy of `root` with `value` at `path`, sharing everything off that path.
+    """Return a copy of `root` with `value` at `path`, sharing everything off that path.
 
-    None removes the value, and the parents that this leaves empty.
+    A value of None removes the field, and any parents that this leaves empty.
     """
     return CopyOnWrite().put(root, path, value)
 
@@ -71,7 +71,7 @@ class CopyOnWrite:
         return value
 
     def put(self, root: Json | None, path: Path, value: Any) -> Json:
-        """As the function `put`, but in place where `root` is already a copy."""
+        """Do what the function `put` does, but change in place whatever this object has already copied."""
         copies = self._copies
         top: Json = root if root is not None and id(root) in copies else self.writable(root or {})
         holder = top
@@ -88,13 +88,13 @@ class CopyOnWrite:
         return top if holder or len(path) == 1 else self.put(top, path[:-1], None)
 
     def index(self, entries: list[Any], identify: Identity) -> dict[str, int]:
-        """Each identity's place. Where one repeats, as env names may, the last is the effective one."""
+        """Return each identity's position. Where entries share one, as env names may, the last counts."""
         if (known := self._indexes.get(id(entries))) is None:
             known = self._indexes[id(entries)] = entries, dict(zip(map(identify, entries), count()))
         return known[1]
 
     def upsert(self, entries: list[Any], new: Mapping[str, Any], identify: Identity) -> list[Any]:
-        """`entries` with each new one in place of the one with its identity, or else at the end."""
+        """Return `entries` with each new entry replacing the one with its identity, or else appended."""
         places = self.index(entries, identify)
         for key, entry in new.items():
             if key in places and entries[places[key]] is entry:
@@ -110,7 +110,7 @@ class CopyOnWrite:
 
 
 def show_path(path: Sequence[str | int]) -> str:
-    """`spec.containers[main].env[0]`."""
+    """Return a path as text, such as `spec.containers[main].env[0]`."""
     return show_field([step if isinstance(step, str) else f"[{step}]" for step in path])
 
 
@@ -119,7 +119,7 @@ def show_field(path: Sequence[str]) -> str:
 
 
 class _Nest(threading.local):
-    """Lists within lists, which leave `slot` just MAX_NESTING of the levels that orjson will write."""
+    """Nested lists that use up orjson's depth limit, except for MAX_NESTING levels inside `slot`."""
 
     def __init__(self) -> None:
         self.slot: list[Any] = [None]
@@ -132,7 +132,7 @@ _nest = _Nest()
 
 
 def nests_too_deep(value: Any) -> bool:
-    """Whether JSON that orjson has read nests deeper than MAX_NESTING.
+    """Return whether JSON that orjson has read nests deeper than MAX_NESTING.
 
     A loop in Python takes 14 µs for an ordinary pod, which is over 4 % of its review. This takes 4 µs.
     """

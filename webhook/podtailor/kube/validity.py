@@ -1,4 +1,4 @@
-"""What the API server would refuse in one value, beyond its type.
+"""Finds what the API server would refuse in one value, beyond its type.
 
 The tables cover all that the `override` annotation may set by default, and the common fields of templates.
 """
@@ -241,7 +241,7 @@ def _profile(profile: Json) -> Iterator[str]:
         yield "must have localhostProfile with `type: Localhost`, and only then"
 
 
-# These see a struct only once each of its fields is sound.
+# These run on a struct only after each of its fields has passed its own check.
 STRUCT_CHECKS: dict[str, Callable[[Json], Iterator[str]]] = {
     "AppArmorProfile": _profile,
     "EnvVar": _env,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from podtailor.kube.jobs import MAIN_CONTAINERS
 from podtailor.kube.pod_sets import controller_of
 from podtailor.kube.resources import LIMIT_RANGER
 from podtailor.kube.tree import Json, Path, key_of
@@ -27,10 +28,6 @@ _OWN_PREFIXES = (PREFIX, "flyte.org/", "flyte.secrets/")
 _PRIMARY_ANNOTATIONS = (PRIMARY_CONTAINER, "flyte.org/primary-container")
 _ENTRYPOINT = re.compile(r"(?:^|[\s/])pyflyte-(?:fast-|map-)?execute(?:$|\s)")
 _FLYTE2_ENTRYPOINT = "a0"
-_OPERATOR_MAINS = frozenset(
-    {"ray-head", "ray-worker", "job-runner", "scheduler", "dask-worker", "pytorch", "tensorflow", "mpi"}
-    | {"spark-kubernetes-driver", "spark-kubernetes-executor"}
-)
 
 _SDK_SUFFIX = re.compile(r"-pt[0-9a-f]{8}$")
 _MAP_WRAPPER = re.compile(r"((?:.*\.)?)map_([^.]*)_[0-9a-f]+(?:-arraynode)?")
@@ -41,19 +38,19 @@ def has_flyte_labels(labels: Json) -> bool:
 
 
 def operator_of(metadata: Json) -> str | None:
-    """The kind of the controller that made a Flyte pod, if that isn't Flyte."""
+    """Return the kind of the operator that made a pod for a Flyte task, or None if no operator did."""
     kind = other_controller(metadata)
     return kind if kind and has_flyte_labels(metadata.get("labels") or {}) else None
 
 
 def other_controller(metadata: Json) -> str | None:
-    """The kind of the object's controller, if that isn't Flyte."""
+    """Return the kind of the object's controller, or None if it has none or that is Flyte."""
     kind, _, group = (controller_of(metadata) or "").partition(".")
     return kind if kind and group not in _OWNER_GROUPS else None
 
 
 def is_protected(path: Path) -> bool:
-    """Whether no fragment may change this field of a pod, or of a container."""
+    """Return whether this field of a pod, or of a container, is one that no fragment may change."""
     match path:
         case ("spec", "restartPolicy"):
             return True
@@ -67,12 +64,12 @@ def is_protected(path: Path) -> bool:
 
 
 def is_placeholder_image(image: str) -> bool:
-    """Flyte's guides give a template's containers such an image, since Kubernetes demands one."""
+    """Return whether this is the dummy image that Flyte's guides put in templates, which must have one."""
     return re.split("[:@]", image.rpartition("/")[2])[0] in ("noop", "docker-noop")
 
 
 def find_primary(pod: Json) -> Json | None:
-    """The container that runs the task. Never simply the first: other webhooks put theirs in front."""
+    """Return the container that runs the task, or None. It may not be first: webhooks put theirs in front."""
     containers: dict[str, Json] = {container["name"]: container for container in pod["spec"]["containers"]}
     for name in _primary_candidates(pod.get("metadata") or {}, containers):
         if name and name in containers:
@@ -89,7 +86,7 @@ def _primary_candidates(metadata: Json, containers: dict[str, Json]) -> Iterator
     if len(running_task) == 1:
         yield running_task[0]
     yield "primary"
-    yield from (name for name in containers if name in _OPERATOR_MAINS)
+    yield from (name for name in containers if name in MAIN_CONTAINERS)
 
 
 def _runs_task(container: Json) -> bool:
@@ -99,7 +96,7 @@ def _runs_task(container: Json) -> bool:
 
 
 def task_names(pod: Json, primary: Json | None) -> set[str]:
-    """The task's name, also without a map task's wrapper and without the SDK's suffix."""
+    """Return the task's name, and its forms without a map task's wrapper and without the SDK's suffix."""
     env = {entry.get("name"): entry.get("value") for entry in (primary or {}).get("env") or ()}
     name = env.get("FLYTE_INTERNAL_TASK_NAME") or (pod["metadata"].get("labels") or {}).get("task-name")
     name = (name or "")[:1024]

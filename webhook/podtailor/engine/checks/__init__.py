@@ -1,1 +1,1 @@
-"""What only judges the result. `pipeline.py` gives their order."""
+"""The checks that judge the result without changing it. `pipeline.py` gives their order."""

@@ -44,7 +44,7 @@ def check_gpu_models(draft: Draft, plan: Plan) -> None:
 
 
 def _on_models(fragment: Fragment, labels: Set[str]) -> Iterator[Requirement]:
-    """What it requires or prefers of the labels that name a model."""
+    """Return what the fragment requires or prefers of the node labels that name a GPU model."""
     requirements = fragment.placement.requirements() if fragment.placement else []
     for edit in fragment.edits:
         if isinstance(edit, Upsert) and edit.path == PREFERRED_PATH:

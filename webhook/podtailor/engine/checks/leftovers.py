@@ -1,6 +1,6 @@
 """Warns of what the API server added for a service account or runtime class that a layer has replaced.
 
-The pod doesn't say which entries those are, so they can't be removed.
+The pod doesn't say which of its entries the API server added, so podtailor can't remove them.
 """
 
 from podtailor.engine.draft import Draft

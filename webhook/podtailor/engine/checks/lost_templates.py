@@ -1,4 +1,4 @@
-"""Warns when an `override-template` loses a resource to the annotation of that name.
+"""Warns when an annotation such as `memory` beats the amount in an `override-template`.
 
 A launch that names a large template would otherwise run at the task's own size, without a word.
 """

@@ -1,4 +1,4 @@
-"""Keeps sizes off an operator's pod whose job was not tailored: the operator would not hear of them."""
+"""Denies sizes on an operator's pod whose job was not tailored. The operator would count the old sizes."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan

@@ -1,4 +1,4 @@
-"""What the `override` annotation may change. Judged on the ledger, so only real changes count."""
+"""Denies changes that the `override` annotation may not make. Restating a value is not a change."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -65,7 +65,7 @@ def _check_change(draft: Draft, plan: Plan, path: Path, field: Field) -> None:
                 return
     if _is_harmless(draft, plan, path, field):
         return
-    # An entry's name comes with whatever else of it is allowed.
+    # Allowing any field of an env entry or a volume also allows its name.
     named = [name for name in touched if not name.endswith(("env.name", "volumes.name"))] or touched
     allowed = OPEN_FIELDS + draft.settings.allowed_fields
     if refused := [name for name in named if not _is_within(name, allowed)]:
@@ -78,10 +78,10 @@ def _check_change(draft: Draft, plan: Plan, path: Path, field: Field) -> None:
 
 
 def _touched_fields(path: Path, field: Field) -> Iterator[str]:
-    """Dotted paths, without list entries, down to each value inside the field."""
+    """Yield the dotted path of each value inside the field, leaving out list entries' names."""
     dotted = ".".join(step for step in path if not isinstance(step, Entry))
     yield from _leaves(dotted, field.beneath if field.value is None else field.value)
-    if path[1] == "volumes" and len(field.value or ()) == 1:  # with no source, it is given this one
+    if path[1] == "volumes" and len(field.value or ()) == 1:  # the API server's default source
         yield f"{dotted}.emptyDir"
     if path[1] == "volumes" and field.beneath:  # replacing a volume takes its old source away
         yield from _leaves(dotted, field.beneath)
@@ -107,12 +107,12 @@ def _removal(path: Path, field: Field) -> Iterator[str]:
 
 
 def _is_within(dotted: str, parents: Iterable[str]) -> bool:
-    """A parent that ends in `*` stands for every key that starts like it."""
+    """Return whether the path is at or under one of the parents. A parent that ends in `*` is a prefix."""
     return any(f"{dotted}.".startswith(p[:-1] if p.endswith("*") else f"{p}.") for p in parents)
 
 
 def _common_parent(names: list[str]) -> str:
-    """`spec.volumes.hostPath`, for its `path` and `type`; never finer than a fourth step."""
+    """Return the paths' common parent, at most four steps deep, such as `spec.volumes.hostPath`."""
     depth = 3 if names[0].startswith("spec.volumes.") else 4
     steps = zip(*(name.split(".")[:depth] for name in names), strict=False)
     common = []

@@ -26,5 +26,5 @@ def restarts_task(plan: Plan, path: Path, value: object) -> bool:
     if path == ("spec", "restartPolicy"):
         return True
     is_of_primary = plan.primary is not None and path[:3] == plan.primary.path
-    # `Never` only restates the pod's own.
+    # `Never` only restates the pod's own policy.
     return is_of_primary and len(path) > 3 and path[3] in _RESTART_FIELDS and value != "Never"

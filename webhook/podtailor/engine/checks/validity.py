@@ -23,7 +23,6 @@ MAX_ANNOTATION_BYTES = 256 * 1024
 _CHECKED_ELSEWHERE = frozenset({"labels", "nodeSelector", "affinity", "tolerations"})
 _NOT_LAYERS = (Rank.UNCHOSEN, Rank.POD, Rank.BUILT_IN)
 _AMOUNTS = [("resources", side) for side in SIDES]
-_NO_VOLUME = "there is no volume"
 _SIDECAR_ONLY = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 
 
@@ -39,7 +38,7 @@ def check_validity(draft: Draft, plan: Plan) -> None:
     ]
     if not written:
         return
-    result, by_path = _Result(draft), {container.path: container for container in plan.containers}
+    result, by_path = _FinalPod(draft), {container.path: container for container in plan.containers}
     for path, field in written:
         if field.value == field.before or len(draft.problems) >= MAX_PROBLEMS:
             continue
@@ -48,18 +47,20 @@ def check_validity(draft: Draft, plan: Plan) -> None:
             faults = _amount_faults(draft.current(holder))
         elif field.value is None:
             continue
+        elif not holder:
+            faults = result.pod_faults(path)
         else:
-            faults = (
-                result.container_faults(holder, path[3:], field.value) if holder else result.pod_faults(path)
-            )
+            faults = result.container_faults(holder, path[3:], field.value)
+            missing = result.missing_volume(path[3:], field.value)
+            if missing and draft.request.pod_set:
+                draft.warn(field.layer.name, path, f"unless the operator adds it, {missing}")
+            elif missing:
+                draft.refuse(Reason.INVALID, field.layer.name, path, missing)
         for fault in faults:
-            if draft.request.pod_set and fault.startswith(_NO_VOLUME):
-                draft.warn(field.layer.name, path, f"unless the operator adds it, {fault}")
-            else:
-                draft.refuse(Reason.INVALID, field.layer.name, path, fault)
+            draft.refuse(Reason.INVALID, field.layer.name, path, fault)
 
 
-class _Result:
+class _FinalPod:
     def __init__(self, draft: Draft) -> None:
         self.current, self.pod, self.spec = draft.current, draft.pod, draft.pod["spec"]
         self._names: dict[int, Counter[str]] = {}
@@ -98,25 +99,30 @@ class _Result:
         match path:
             case () if sum(self.names(spec.get(name))[holder.name] for name in CONTAINER_LISTS) > 1:
                 yield "an init container and a container can't share a name; rename it, or move the entry"
-            case ("volumeMounts" | "volumeDevices", _):
-                yield from self._mount_faults(container, value)
+            case ("volumeMounts", _) if value.get("mountPropagation") == "Bidirectional":
+                if not dig(container, ("securityContext", "privileged")):
+                    yield "`mountPropagation: Bidirectional` needs a privileged container"
             case ("ports", _) if self.names(container["ports"])[value.get("name", "")] > 1:
                 yield f"another port is already named {value['name']}; rename one"
             case ("resources", "claims", _) if value["name"] not in self.names(spec.get("resourceClaims")):
                 yield f"the pod has no resourceClaims entry {value['name']}; add one"
-            case ("securityContext", "privileged" | "allowPrivilegeEscalation") if _is_torn(container):
+            case ("securityContext", "privileged" | "allowPrivilegeEscalation") if _contradicts_privileged(
+                container
+            ):
                 yield "a privileged container can't have `allowPrivilegeEscalation: false`; change one"
             case (name, *_) if (
                 name in _SIDECAR_ONLY and is_init and container.get("restartPolicy") != "Always"
             ):
                 yield "an init container may have this only with `restartPolicy: Always`"
 
-    def _mount_faults(self, container: Json, mount: Json) -> Iterator[str]:
-        if mount["name"] not in (volumes := self.names(self.spec.get("volumes"))):
-            yield f"{_NO_VOLUME} {mount['name']}; add it to `volumes` (the pod has: {listing(volumes)})"
-        is_privileged = dig(container, ("securityContext", "privileged"))
-        if mount.get("mountPropagation") == "Bidirectional" and not is_privileged:
-            yield "`mountPropagation: Bidirectional` needs a privileged container"
+    def missing_volume(self, path: Path, mount: Any) -> str | None:
+        """Return a message if this field of a container is a mount of a volume that the pod lacks."""
+        is_mount = len(path) == 2 and path[0] in ("volumeMounts", "volumeDevices")
+        if is_mount and mount["name"] not in (volumes := self.names(self.spec.get("volumes"))):
+            return (
+                f"there is no volume {mount['name']}; add it to `volumes` (the pod has: {listing(volumes)})"
+            )
+        return None
 
 
 def _amount_faults(container: Json) -> Iterator[str]:
@@ -126,6 +132,6 @@ def _amount_faults(container: Json) -> Iterator[str]:
         yield "hugepages need a cpu or memory amount beside them; give one"
 
 
-def _is_torn(container: Json) -> bool:
+def _contradicts_privileged(container: Json) -> bool:
     context = container["securityContext"]
     return bool(context.get("privileged")) and context.get("allowPrivilegeEscalation") is False

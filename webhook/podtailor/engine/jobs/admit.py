@@ -1,11 +1,11 @@
-"""Decides on a job: one decision for each pod template, and their sum."""
+"""Decides on a job: admits each pod template as a pod, and combines the decisions."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from podtailor.engine.decision import Decision, MalformedPod, Outcome, RoleDecision
 from podtailor.engine.jobs.reading import Reading, read_job
-from podtailor.engine.jobs.repeats import stale_repeats
+from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.patch import make_patch
 from podtailor.engine.pods import admit_pod, shape_problems
@@ -25,10 +25,10 @@ _MAX_NAMED_ROLES = 3  # Flyte's list of executions shows only the start of a mes
 
 
 def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool) -> Decision:
-    """Raises MalformedPod for metadata that no API server would send."""
+    """Return the decision on a job. Raise MalformedPod for metadata that no API server would send."""
     metadata = job.get("metadata") or {}
     try:
-        if flyte.other_controller(metadata):  # such as a JobSet, which was tailored with its templates
+        if flyte.other_controller(metadata):  # such as a JobSet's Job, which is already tailored
             return Decision(Outcome.ALLOWED, job)
         is_flytes, reading = flyte.has_flyte_labels(metadata.get("labels") or {}), read_job(job)
     except (TypeError, AttributeError):
@@ -52,7 +52,7 @@ def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool) ->
         roles.append(RoleDecision(pod_set, pod, _admit_template(request, pod_set, audit)))
     if not sized and not reading.kind.stand_in and roles:
         reading.warnings.append("no role of this job computes, so only podtailor.io/roles can size it")
-    return _sum(job, reading, roles, settings, audit)
+    return _combine(job, reading, roles, settings, audit)
 
 
 def _admit_template(request: Request, pod_set: PodSet, audit: bool) -> Decision:
@@ -68,7 +68,9 @@ def _admit_template(request: Request, pod_set: PodSet, audit: bool) -> Decision:
     return decision
 
 
-def _sum(job: Json, reading: Reading, roles: list[RoleDecision], settings: Settings, audit: bool) -> Decision:
+def _combine(
+    job: Json, reading: Reading, roles: list[RoleDecision], settings: Settings, audit: bool
+) -> Decision:
     if problems := _by_roles(roles, lambda decision: decision.problems):
         whole = Decision.refusal(job, [_named(problem, names) for problem, names in problems])
     else:
@@ -94,7 +96,7 @@ def _allow(
         result = with_pod(result, pod_set, tailored)
         is_changed |= decision.outcome is Outcome.PATCHED or tailored["metadata"].get("labels", {}) != labels
         if decision.outcome is Outcome.PATCHED:
-            for path, size, follows in stale_repeats(pod_set, pod, tailored, settings.gpu):
+            for path, size, follows in restated_changes(pod_set, pod, tailored, settings.gpu):
                 result = put_at(result, (*pod_set.path, *path), size) if follows else result
     patch = make_patch(job, result)
     repairs = {repair for role in roles for repair in role.decision.repairs}
@@ -103,7 +105,11 @@ def _allow(
 
 
 def _audited(pod: Json, labels: Json) -> Json:
-    """The template with its own labels. If it asks for anything, a record tells its pods of the audit."""
+    """Return an audited template with its original labels.
+
+    A template with podtailor's annotations also gets a record, which tells the admission of its pods that the
+    job was only audited.
+    """
     annotations = pod["metadata"].get("annotations") or {}
     if APPLIED not in annotations and any(key.startswith(flyte.PREFIX) for key in annotations):
         pod = put(pod, ("metadata", "annotations", APPLIED), Record().write(MAX_BYTES))
@@ -111,7 +117,7 @@ def _audited(pod: Json, labels: Json) -> Json:
 
 
 def _by_roles(roles: Sequence[RoleDecision], part: Callable[[Decision], Iterable[T]]) -> list[tuple[T, str]]:
-    """Each distinct item of the roles' decisions, with the roles that have it."""
+    """Return each distinct item in the roles' decisions, and a phrase that names the roles that have it."""
     titles: dict[T, list[str]] = {}
     for role in roles:
         for item in dict.fromkeys(part(role.decision)):

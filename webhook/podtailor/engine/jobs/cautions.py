@@ -1,7 +1,7 @@
-"""Warns of what a job's template comes to, where a plain pod would need no word."""
+"""Warns of results that are likely mistakes in a job's template, though they would be fine in a plain pod."""
 
 from podtailor.engine.draft import Draft
-from podtailor.engine.jobs.repeats import stale_repeats
+from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.plan import Plan
 from podtailor.kube.pod_sets import PodSet
 from podtailor.policy.flyte import PREFIX
@@ -17,6 +17,6 @@ def warn_of_template(draft: Draft, plan: Plan, pod_set: PodSet) -> None:
     is_unasked = not role.computes and _MAY_GIVE_GPUS.isdisjoint(plan.annotations.from_roles)
     if is_unasked and gpu.in_use(draft.pod):
         draft.warn("", (), f"has GPUs, though it doesn't compute; give it `gpu: 0` in {_ROLES}")
-    for path, size, follows in stale_repeats(pod_set, draft.original, draft.pod, gpu):
+    for path, size, follows in restated_changes(pod_set, draft.original, draft.pod, gpu):
         message = f"is now {size}, as the container is" if follows else f"stays, but the container has {size}"
         draft.warn("", path, message)

@@ -1,4 +1,4 @@
-"""Takes the resources out of the layers that may not size a job's template, or its operator's pod."""
+"""Removes resources from the layers that may not size a job's template, or a pod made from one."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,7 +11,7 @@ from podtailor.policy.fragments.fragment import ROLES, Fragment
 from podtailor.policy.fragments.layers import Layer, Rank
 from podtailor.policy.fragments.merge_rules import Edit
 
-# The ways to ask for a device that are not amounts.
+# Claims and KAI's annotations ask for a device without a resource amount.
 _DEVICE_PATHS = frozenset(
     {POD_CLAIMS_PATH, CLAIMS_PATH}
     | {("metadata", "annotations", key) for key in (*FRACTIONS, FRACTION_COUNT, FRACTION_HOLDER)}
@@ -19,7 +19,7 @@ _DEVICE_PATHS = frozenset(
 
 
 def for_role(layer: Layer, request: Request, annotations: PodAnnotations) -> Layer:
-    """The layer as it applies to a template or pod of a tailored job."""
+    """Return the part of a layer that applies to this template or pod of a tailored job."""
     if request.keeps_resources and layer.rank is not Rank.ENFORCE:
         spec = request.pod["spec"]
         present = {each["name"] for list_name in CONTAINER_LISTS for each in spec.get(list_name) or ()}

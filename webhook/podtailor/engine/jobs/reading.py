@@ -1,4 +1,4 @@
-"""Finds a job's pod templates, and what is odd about the job as a whole."""
+"""Finds a job's pod templates, and reports what is wrong with the job as a whole."""
 
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +13,7 @@ from podtailor.policy.annotations.reading import APPLIED, MAX_BYTES
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.problems import Problem, Reason, listing
 
-# Each template costs as much as a pod, and one review must not cost as much as a crowd of them.
+# Each template costs as much as a pod, so these limits bound the cost of one review.
 MAX_TEMPLATES = 64
 MAX_ANNOTATION_BYTES = 8 * MAX_BYTES
 

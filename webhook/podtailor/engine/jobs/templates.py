@@ -1,24 +1,16 @@
-"""A job's pod template as the pod that the engine decides on, and that pod as a template again."""
+"""Converts a job's pod template to the pod that the engine decides on, and back again."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from podtailor.kube.jobs import JobKind, kind_of
-from podtailor.kube.pod_sets import COMPUTES_LABEL, ROLE_LABEL, Location, PodSet, find_entries
+from podtailor.kube.jobs import JobKind
+from podtailor.kube.pod_sets import COMPUTES_LABEL, ROLE_LABEL, Location, PodSet
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Json, dig, put
 
 
-def pods_of(job: Json) -> list[tuple[PodSet, Json]]:
-    """Each of a well-formed job's pod sets, with its template as a pod."""
-    if (kind := kind_of(job)) is None:
-        return []
-    pod_sets = (PodSet(*found) for found in find_entries(job, kind) if found[2] is not None)
-    return [(pod_set, as_pod(job, kind, pod_set)) for pod_set in pod_sets]
-
-
 def as_pod(job: Json, kind: JobKind, pod_set: PodSet) -> Json:
-    """The template with its operator's labels, and with the requests that the API server would fill in."""
+    """Return a template as a pod, with its operator's labels and the API server's default requests."""
     metadata: Json = {}
     if kind.stand_in:
         template = kind.stand_in(job, pod_set.role, pod_set.entry)
@@ -53,13 +45,13 @@ def _with_requests(container: Json) -> Json:
 
 
 def with_role(pod: Json, role: str | None, computes: bool = False) -> Json:
-    """The pod with the labels that say its role, whatever it had. With no role, without them."""
+    """Return the pod with its role labels set, whatever they were. A role of None removes them."""
     labels = _labels_with(pod, {ROLE_LABEL: role, COMPUTES_LABEL: "true" if computes else None})
     return pod | {"metadata": pod["metadata"] | {"labels": labels}}
 
 
 def _labels_with(pod: Json, changes: Mapping[str, str | None]) -> Json:
-    """A copy of the pod's labels. None removes one."""
+    """Return a copy of the pod's labels with the changes made. A value of None removes the label."""
     labels = {**(pod["metadata"].get("labels") or {}), **changes}
     for key, value in changes.items():
         if value is None:
@@ -68,7 +60,7 @@ def _labels_with(pod: Json, changes: Mapping[str, str | None]) -> Json:
 
 
 def with_pod(job: Json, pod_set: PodSet, pod: Json) -> Json:
-    """The job with `pod`, less what `as_pod` added, as that pod set's template."""
+    """Return the job with `pod` as the pod set's template, without what `as_pod` added to it."""
     template = dig(pod_set.entry, pod_set.spec.template)
     own = template.get("metadata") or {}
     labels = _labels_with(pod, {key: dig(own, ("labels", key)) for key in pod_set.operator_labels})
@@ -80,7 +72,7 @@ def with_pod(job: Json, pod_set: PodSet, pod: Json) -> Json:
 
 
 def _without_filled_requests(own: Json, spec: Json) -> Json:
-    """A container whose resources no layer changed keeps them as they were written."""
+    """Return the spec without the requests that `as_pod` filled in, where no layer changed the resources."""
     for list_name in CONTAINER_LISTS:
         if written := {each["name"]: each for each in own.get(list_name) or () if _lacks_a_request(each)}:
             spec = spec | {list_name: [_as_written(each, written) for each in spec[list_name]]}
@@ -95,7 +87,7 @@ def _as_written(container: Json, written: Mapping[str, Json]) -> Json:
 
 
 def put_at(root: Json, path: Location, value: Any) -> Json:
-    """A copy of `root` with `value` at `path`, which exists, and may lead through lists."""
+    """Return a copy of `root` with `value` at `path`. The path's parents must exist, and may be lists."""
     holder: Any = (copy := root.copy())
     for step in path[:-1]:
         holder[step] = holder[step].copy()

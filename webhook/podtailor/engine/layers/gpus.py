@@ -12,7 +12,7 @@ from podtailor.engine.resource_layers import extended_amount
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import amount_fault
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
-from podtailor.policy.devices.accelerators import Accelerator
+from podtailor.policy.devices.accelerators import ResolvedAccelerator
 from podtailor.policy.devices.alternatives import any_of
 from podtailor.policy.devices.vendors import QUALIFIERS
 from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
@@ -31,7 +31,7 @@ from podtailor.policy.problems import InputError, Reason
 from podtailor.policy.spec import models
 
 CLAIM_PREFIX = "podtailor-gpu-"
-MAX_CLAIMS = 64  # each is an object of its own, and no node has more cards
+MAX_CLAIMS = 64  # each claim is an API object, and no node has more cards
 
 _ZERO = parse_quantity(0)
 
@@ -48,8 +48,8 @@ def add_gpus(draft: Draft, plan: Plan) -> None:
         plan.gpu_choice = None
 
 
-def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, Accelerator]:
-    """All that the pod names, or none and a denial."""
+def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, ResolvedAccelerator]:
+    """Return the accelerators that the pod names. If one can't be used, deny the pod and return none."""
     known, found, names = draft.settings.accelerators, {}, plan.annotations.accelerators
     for name in names:
         source = plan.annotations.sources["accelerator"]
@@ -65,7 +65,7 @@ def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, Accelerator]:
 
 
 def _count_layer(draft: Draft, plan: Plan, count: Quantity) -> Layer:
-    """`gpu` alone counts the kind of GPU that the primary has."""
+    """Return the layer for `gpu` without `accelerator`. It counts the kind of card that the primary has."""
     gpu = draft.settings.gpu
     held = plan.resources.cards(plan.primary, plan.layers)[1] if plan.primary else {}
     in_use = [name for name, amount in held.items() if amount and amount.milli] or list(held)
@@ -78,7 +78,7 @@ def _count_layer(draft: Draft, plan: Plan, count: Quantity) -> Layer:
 
 
 def _accelerator_layers(
-    draft: Draft, plan: Plan, named: dict[str, Accelerator], primary: Container
+    draft: Draft, plan: Plan, named: dict[str, ResolvedAccelerator], primary: Container
 ) -> list[Layer]:
     asked, sources = plan.annotations.gpu, plan.annotations.sources
     count = asked.milli // 1000 if asked else _count(draft, plan, named, primary)
@@ -94,30 +94,31 @@ def _accelerator_layers(
         return []
     for name, each in named.items():
         if each.warning:
-            draft.warn(str(_id({name: each})), (), each.warning)
+            draft.warn(str(_layer_id({name: each})), (), each.warning)
     plan.accelerators = tuple(named)
-    placing = _placing(draft, _id(named), spec)
+    placing = _placement_layer(draft, _layer_id(named), spec)
     if not count:  # it places the pod for another container's GPU
         return [placing]
-    counting = _counting(draft, from_annotation(sources["gpu"]) if asked else placing.id, spec, count)
+    counting = _device_layer(draft, from_annotation(sources["gpu"]) if asked else placing.id, spec, count)
     plan.gpu_choice = GpuChoice(counting, count)
     amounts = {resource: amount.times(count) for resource, amount in (spec.per_gpu or {}).items()}
-    per_gpu = [of_primary(Rank.PER_GPU, _id(named, LayerKind.PER_GPU), amounts)] if amounts else []
+    per_gpu = [of_primary(Rank.PER_GPU, _layer_id(named, LayerKind.PER_GPU), amounts)] if amounts else []
     return [placing, counting, *per_gpu]
 
 
-def _id(named: dict[str, Accelerator], kind: LayerKind = LayerKind.ACCELERATOR) -> LayerId:
+def _layer_id(named: dict[str, ResolvedAccelerator], kind: LayerKind = LayerKind.ACCELERATOR) -> LayerId:
     return LayerId(kind, ",".join(named), next(iter(named.values())).origin)
 
 
-def _placing(draft: Draft, name: LayerId, spec: models.Accelerator) -> Layer:
+def _placement_layer(draft: Draft, name: LayerId, spec: models.Accelerator) -> Layer:
+    """Return the layer with the accelerator's fragment, which also removes lower layers' model labels."""
     fragment = spec.fragment or Fragment()
     removed = fragment.removed_labels | draft.settings.gpu.model_labels
     return Layer(Rank.ACCELERATOR, name, replace(fragment, removed_labels=removed))
 
 
-def _count(draft: Draft, plan: Plan, named: dict[str, Accelerator], primary: Container) -> int:
-    """The primary's cards or GPU claims, from the highest layer that gives either. 1 if none does."""
+def _count(draft: Draft, plan: Plan, named: dict[str, ResolvedAccelerator], primary: Container) -> int:
+    """Return how many cards or GPU claims the highest layer gives the primary, or 1 if no layer gives any."""
     spec = next(iter(named.values())).spec
     if spec.resource == NONE:
         return 1
@@ -125,7 +126,7 @@ def _count(draft: Draft, plan: Plan, named: dict[str, Accelerator], primary: Con
         plan.resources.has_gpu(primary, []) or claimed_gpus(draft, primary, [])[1]
     ):
         return 0  # as for its job, or the job would have given it one
-    layers = in_order([*plan.layers, Layer(Rank.ACCELERATOR, _id(named), spec.fragment or Fragment())])
+    layers = in_order([*plan.layers, Layer(Rank.ACCELERATOR, _layer_id(named), spec.fragment or Fragment())])
     layer, held = plan.resources.cards(primary, layers)
     counts = {resource: amount for resource, amount in held.items() if amount}
     for resource, amount in counts.items():
@@ -144,19 +145,21 @@ def _count(draft: Draft, plan: Plan, named: dict[str, Accelerator], primary: Con
     return 1
 
 
-def _large_enough(draft: Draft, named: dict[str, Accelerator], count: int) -> dict[str, Accelerator]:
-    """Those that can give `count` GPUs; or else the largest, and a denial."""
-    limits = {name: _limit(each.spec) or (count, "") for name, each in named.items()}
+def _large_enough(
+    draft: Draft, named: dict[str, ResolvedAccelerator], count: int
+) -> dict[str, ResolvedAccelerator]:
+    """Return the accelerators that can give `count` GPUs. If none can, deny the pod and keep the largest."""
+    limits = {name: _max_count(each.spec) or (count, "") for name, each in named.items()}
     if kept := {name: each for name, each in named.items() if limits[name][0] >= count}:
         return kept
     name = max(limits, key=lambda name: limits[name][0])
     largest = f" for the largest, {name}" if len(named) > 1 else ""
     message = f"the task asks for {count} GPUs, and {limits[name][1]}{largest}; ask for fewer"
-    draft.refuse(Reason.ACCELERATOR, str(_id(named)), (), message)
+    draft.refuse(Reason.ACCELERATOR, str(_layer_id(named)), (), message)
     return {name: named[name]}
 
 
-def _limit(spec: models.Accelerator) -> tuple[int, str] | None:
+def _max_count(spec: models.Accelerator) -> tuple[int, str] | None:
     if spec.resource == NONE:
         return 1, "with `resource: none` there can be only 1"
     if spec.claim_template and (spec.max_count or MAX_CLAIMS + 1) > MAX_CLAIMS:
@@ -164,8 +167,8 @@ def _limit(spec: models.Accelerator) -> tuple[int, str] | None:
     return (spec.max_count, f"maxCount is {spec.max_count}") if spec.max_count else None
 
 
-def _counting(draft: Draft, name: LayerId, spec: models.Accelerator, count: int) -> Layer:
-    """The layer that asks for the devices, in place of every lower layer's."""
+def _device_layer(draft: Draft, name: LayerId, spec: models.Accelerator, count: int) -> Layer:
+    """Return the layer that asks for the accelerator's devices, in place of every lower layer's."""
     gpu = draft.settings.gpu
     if spec.claim_template:
         claims = [{"name": f"{CLAIM_PREFIX}{number}"} for number in range(min(count, MAX_CLAIMS))]

@@ -20,7 +20,7 @@ from podtailor.policy.problems import Reason
 
 
 def author_labels(draft: Draft, layers: Iterable[Layer]) -> dict[str, str]:
-    """The pod's labels as its author's layers leave them, which is how rules read them."""
+    """Return the pod's labels after its author's layers and before any rule's. Rules match on these."""
     under: dict[str, str] = {}
     over: dict[str, str] = {}
     for layer in layers:
@@ -40,7 +40,7 @@ def substitute(draft: Draft, plan: Plan) -> None:
 class _Filler:
     def __init__(self, draft: Draft, plan: Plan) -> None:
         self._draft, self._labels = draft, author_labels(draft, plan.layers)
-        # A second admission would find these labels on the pod, and so read something else.
+        # No reference may read these labels: on a second admission they would hold another value.
         self._substituted = {
             path[2]: layer.name
             for layer in plan.layers

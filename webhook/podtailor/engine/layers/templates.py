@@ -24,7 +24,7 @@ def add_templates_and_override(draft: Draft, plan: Plan) -> None:
 
 
 def find_template(draft: Draft, source: str, name: str) -> Template | None:
-    """The template, or None and a denial."""
+    """Return the named template. If it is forbidden or missing, deny the pod and return None."""
     if not is_allowed(draft, source, name, "allowedTemplates"):
         return None
     if template := draft.settings.template(name):

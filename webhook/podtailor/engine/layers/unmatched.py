@@ -1,4 +1,4 @@
-"""Reports a fragment's container that reaches none of the pod's, which must not be a silent no-op."""
+"""Reports a container in a fragment that matches none of the pod's, so that it isn't silently ignored."""
 
 from podtailor.engine.containers import NO_PRIMARY, addresses_in
 from podtailor.engine.draft import Draft
@@ -25,7 +25,7 @@ def report_unmatched_containers(draft: Draft, plan: Plan) -> None:
 
 
 def _says_nothing(name: str, part: ContainerFragment) -> bool:
-    """A placeholder, or a `primary-init` that only marks a place in the list."""
+    """Return whether the entry sets nothing, and is a placeholder or a `primary-init` that marks a place."""
     return (part.is_placeholder or name == "primary-init") and not (part.edits or part.amounts)
 
 
@@ -36,7 +36,7 @@ def _report(draft: Draft, layer: Layer, list_name: str, name: str, present: str)
         message = f"{quote(name)} matches no container (the pod has {present}); correct it, or give an image"
         is_error = layer.rank is Rank.OVERRIDE
         if (pod_set := draft.request.pod_set) and name in pod_set.spec.containers:
-            message, is_error = f"the operator adds {quote(name)} later; all but resources apply then", False
+            message, is_error = f"the operator adds {quote(name)} later, and it gets all but resources", False
     if is_error:
         draft.refuse(Reason.CONTAINER, layer.name, ("spec", list_name), message)
     else:

@@ -1,1 +1,1 @@
-"""What changes the pod, through the draft. `pipeline.py` gives their order."""
+"""The steps that change the pod, always through the draft. `pipeline.py` gives their order."""

@@ -1,11 +1,11 @@
-"""Drops what the API server computed from a field that a layer has changed, so that it computes it again."""
+"""Removes what the API server computed from a field that a layer changed, so that it is computed again."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.tree import Json
 from podtailor.policy.fragments.layers import Layer, consequence_of
 
-# The API server computes these from the field before them, and refuses a stale value.
+# A field → the fields that the API server computes from it. It refuses a pod in which they are stale.
 _COMPUTED = {"priorityClassName": ("priority", "preemptionPolicy"), "runtimeClassName": ("overhead",)}
 _CAUSES = (*_COMPUTED, "serviceAccountName", "automountServiceAccountToken")
 _TOKEN_VOLUME = "kube-api-access-"

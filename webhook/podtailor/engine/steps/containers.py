@@ -19,9 +19,9 @@ def add_containers(draft: Draft, plan: Plan) -> None:
 
 
 def pin_primary(draft: Draft, plan: Plan) -> None:
-    """Without the annotation Flyte waits for every container, and an added one may never end."""
+    """Name the primary container for Flyte, which would otherwise wait for an added container forever."""
     named = draft.annotations.get(flyte.PRIMARY_CONTAINER)
-    # A name that no container had on arrival must not come to mean one that a layer adds.
+    # Keep the annotation only if it named a container on arrival: it may name one that a layer adds.
     if plan.primary is None or any(own["name"] == named for own in draft.original["spec"]["containers"]):
         return
     has_grown = len(draft.pod["spec"]["containers"]) > len(draft.original["spec"]["containers"])
@@ -29,7 +29,7 @@ def pin_primary(draft: Draft, plan: Plan) -> None:
     found = plan.annotations.primary_container or (flyte.find_primary(draft.pod) or {}).get("name")
     # Beside the copilot, naming a primary would end the task before its outputs are uploaded.
     if (has_grown or found != plan.primary.name) and not has_copilot(plan.containers):
-        # `tasks` is matched against the container that runs the task, so it can't displace that one.
+        # `tasks` reads the task's name from the container that runs it, so an entry can't pin another one.
         source = plan.annotations.sources.get("primary-container", flyte.PRIMARY_CHOICE)
         pinned = (source != flyte.PRIMARY_CHOICE and flyte.find_primary(draft.original)) or plan.primary.own
         draft.assign(_PINNED, ("metadata", "annotations", flyte.PRIMARY_CONTAINER), pinned["name"])

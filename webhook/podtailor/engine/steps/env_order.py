@@ -19,7 +19,10 @@ def order_env(draft: Draft, plan: Plan) -> None:
 
 
 def _ordered(entries: list[Json], own: list[Json]) -> list[Json]:
-    """`entries` are `own`, some replaced in place, and then new ones. Only those two kinds move."""
+    """Return the entries with each `$(NAME)` after NAME. Only replaced and new entries move.
+
+    `entries` is the container's `own` list, with some entries replaced in place and new ones appended.
+    """
     referring = [place for place, entry in enumerate(entries) if "$(" in (entry.get("value") or "")]
     if not referring:
         return entries
@@ -33,7 +36,7 @@ def _ordered(entries: list[Json], own: list[Json]) -> list[Json]:
             needs.setdefault(later, []).append(earlier)
     if all(needed < place for place in needs for needed in needs[place]):
         return entries
-    # A touched entry waits for the latest existing one that it needs, directly or not.
+    # A replaced or new entry goes after the last existing one that it needs, directly or not.
     latest: dict[int, int] = {}
     for place in _needs_first(range(len(entries)), needs):
         reached = (latest.get(needed, -1) for needed in needs.get(place, ()))
@@ -48,16 +51,16 @@ def _ordered(entries: list[Json], own: list[Json]) -> list[Json]:
 
 
 def _needs(place: int, value: str, by_name: dict[str | None, list[int]], touched: set[int]) -> list[int]:
-    """The entries that must come before the one at `place`."""
+    """Return the positions of the entries that must come before the one at `place`."""
     defined = [by_name[name] for name in dict.fromkeys(_REFERENCE.findall(value)) if name in by_name]
     if place in touched:
         return [places[-1] for places in defined if places[-1] != place]
-    # An untouched entry's forward reference to another is its author's affair.
+    # If the author referred forward from one untouched entry to another, leave it that way.
     return [places[0] for places in defined if places[0] < place or places[0] in touched]
 
 
 def _needs_first(places: Iterable[int], needs: dict[int, list[int]]) -> Iterator[int]:
-    """The places in order, each preceded by what it needs. A cycle is cut where it closes."""
+    """Yield the positions in order, each after those that it needs. A cycle is cut where it closes."""
     seen: set[int] = set()
     pending = [(-1, iter(places))]
     while pending:

@@ -32,7 +32,7 @@ def _fraction_holders(draft: Draft, plan: Plan) -> list[str]:
         return []
     if named := draft.pod["metadata"]["annotations"].get(FRACTION_HOLDER):
         return [named]
-    # KAI gives it to the first container, and its author may mean the primary.
+    # KAI gives the fraction to the first container, but the author may mean the primary.
     return [draft.pod["spec"]["containers"][0]["name"], *([plan.primary.name] if plan.primary else [])]
 
 
@@ -40,7 +40,7 @@ def tolerate_gpus(draft: Draft, plan: Plan) -> None:
     gpu, pod = draft.settings.gpu, draft.pod
     if not (gpu.tolerate and (in_use := gpu.in_use(pod))):
         return
-    # Only `Exists` counts, since the values of GPU taints vary. The key "" stands for all.
+    # Only `Exists` counts, since the values of GPU taints vary. An empty key tolerates every taint.
     covered = {
         toleration.get("key") or ""
         for toleration in pod["spec"].get("tolerations") or ()

@@ -1,4 +1,4 @@
-"""Makes the tolerations that Flyte added for a task's GPU follow it to another model, or go with it."""
+"""Updates the tolerations that Flyte added for a task's GPU, when the model changes or the GPU goes."""
 
 from collections.abc import Callable
 
@@ -15,12 +15,12 @@ _identify = IDENTITIES["Toleration"]
 
 
 def drop_gpu_tolerations(draft: Draft, plan: Plan) -> None:
-    """Or a task that asks for no GPU could still take up a GPU node."""
+    """Remove GPU tolerations after `gpu: 0`, so that the task can't take up room on a GPU node."""
     choice, gpu = plan.gpu_choice, draft.settings.gpu
     if not choice or choice.gpus or gpu.in_use(draft.pod):
         return
     if draft.pod["spec"].get("nodeName") or Placement.read(draft.pod).pins_to_nodes():
-        return  # those may be the GPU nodes
+        return  # the nodes that it requires may be the GPU nodes
 
     def is_stale(toleration: Json) -> bool:
         key = toleration.get("key") or ""
@@ -31,7 +31,7 @@ def drop_gpu_tolerations(draft: Draft, plan: Plan) -> None:
 
 
 def follow_model(draft: Draft, plan: Plan) -> None:
-    """A toleration of another model becomes, in place, one of each model that the pod may now run on."""
+    """Replace a toleration of the old GPU model with one for each model that the pod may now run on."""
     labels = draft.settings.gpu.model_labels
     present = dig(draft.pod, TOLERATIONS_PATH) if plan.accelerators else None
     named = [each for each in present or () if each.get("key") in labels and _is_equal(each)]
@@ -43,7 +43,7 @@ def follow_model(draft: Draft, plan: Plan) -> None:
         if (each["key"], each.get("value")) not in models
         and not _is_claimed(draft, each, lambda rank: rank in (Rank.ACCELERATOR, Rank.ENFORCE))
     }
-    # The place of each, where a new one takes that of the first that it replaces.
+    # Each toleration's position. A new one takes the position of the first one that it replaces.
     places = {_identify(each): place for place, each in enumerate(present)}
     new: Json = {}
     for old, replacements in stale.items():

@@ -1,4 +1,4 @@
-"""Merges the layers into the pod, but for resources and placement, which have steps of their own."""
+"""Merges the layers into the pod. Resources and placement are left to steps of their own."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
@@ -33,7 +33,7 @@ def merge_layer(draft: Draft, plan: Plan, layer: Layer) -> None:
 
 
 def restore_toleration_order(draft: Draft, plan: Plan) -> None:
-    """A toleration that one layer removed and a higher one put back has not moved."""
+    """Put back in its original position a toleration that one layer removed and a higher one added."""
     if not any(layer.fragment.removed_tolerations for layer in plan.layers):
         return
     if tolerations := dig(draft.pod, TOLERATIONS_PATH):

@@ -1,4 +1,4 @@
-"""Merges the layers' constraints on nodes."""
+"""Merges the node selectors and required node affinity of the layers and the pod."""
 
 from collections.abc import Set
 from functools import reduce
@@ -15,7 +15,7 @@ from podtailor.policy.fragments.layers import POD, Layer, Rank, built_in
 from podtailor.policy.problems import Reason
 
 _ANYWHERE = Placement({})
-_MAX_KEYS_TO_NARROW = 16  # each costs a whole product
+_MAX_KEYS_TO_NARROW = 16  # trying without a key multiplies all the terms again
 _CONTRADICTED = built_in("a rule's default gives way")
 _SIMPLIFIED = built_in("simplification of affinity terms")
 
@@ -36,7 +36,7 @@ def place(draft: Draft, plan: Plan) -> None:
 
 
 def _changes_model(own: Placement, layers: list[Layer], labels: Set[str]) -> bool:
-    """Whether the pod names a model that neither the accelerator nor a layer above it does."""
+    """Return whether the pod names a GPU model that neither the accelerator nor a layer above it names."""
     above = (layer.fragment.placement for layer in layers if layer.rank >= Rank.ACCELERATOR)
     # By value alone, since Flyte's label and the cloud's give a model the same one.
     models = {value for placement in above if placement for _, value in placement.values_of(labels)}
@@ -44,9 +44,9 @@ def _changes_model(own: Placement, layers: list[Layer], labels: Set[str]) -> boo
 
 
 def _without_our_defaults(own: Placement, layers: list[Layer]) -> Placement:
-    """Where the pod contradicts itself, without the side that equals a rule's `defaults`.
+    """Return the pod's constraints, without those that equal a rule's `defaults` if they cause a conflict.
 
-    That side is from an earlier admission: Spark's operator adds its own constraints after ours.
+    Such constraints are from an earlier admission: Spark's operator adds its own after podtailor's.
     """
     if own.terms is ANY_NODE or len(own.terms) > MAX_TERMS or own.simplified().terms:
         return own
@@ -69,7 +69,7 @@ class _Placer:
         self.constraints: dict[Path, Any] = {}  # the selector and the terms, where they change
 
     def discard(self, layer: Layer, kept: Placement) -> None:
-        """Leaves only `kept` of the pod's own constraints. A lower layer's may then take their place."""
+        """Drop the pod's own constraints, except for `kept`. A lower layer's may then take their place."""
         for key in sorted(self.kept.selector.keys() - kept.selector.keys()):
             before = self.own.selector[key]
             self.fields[*SELECTOR_PATH, key] = Field(before, [(POD, before), (layer, None)])
@@ -96,7 +96,7 @@ class _Placer:
             self.draft.refuse(Reason.PLACEMENT, self.layer.name, TERMS_PATH, str(error))
 
     def replace(self, layer: Layer, wanted: Placement) -> None:
-        """Different keys all hold. On the same key this layer replaces the lower ones."""
+        """Merge in a layer's constraints, which replace lower layers' constraints on the same labels."""
         self._begin(layer, wanted)
         if self.placement is _ANYWHERE:
             self.placement = wanted
@@ -128,7 +128,7 @@ class _Placer:
             raise TooManyTerms(len(wanted.terms))
 
     def _give_way(self, enforcing: list[Layer], enforced: Placement) -> None:
-        """A rule's defaults yield to `enforce`, on as few keys as it takes."""
+        """Drop rules' `defaults` where they contradict `enforce`, on as few labels as possible."""
 
         def fits_without(keys: Set[str]) -> bool:
             return bool((self.placement.without(keys) & enforced).simplified().terms)
@@ -161,7 +161,7 @@ class _Placer:
         for key, condition in wanted.conditions().items():
             path = (*TERMS_PATH, Entry(key))
             if path in self.live.get(key, ()) and self.fields[path].value != condition:
-                # Both hold, so each keeps a line of its own.
+                # Both conditions apply, so each gets its own entry in the ledger.
                 self._note(key, (*TERMS_PATH, Entry(key, len(self.live[key]) + 1)), layer, condition, None)
             else:
                 self._note(key, path, layer, condition, self.own_conditions.get(key))
@@ -187,11 +187,11 @@ class _Placer:
             self.fields[self.live[key][0]].claims.append((_SIMPLIFIED, None))
 
     def _has_needless_terms(self, result: Placement) -> bool:
-        """Repeated and empty ones, which a comparison of sets doesn't see."""
+        """Return whether the pod has duplicate or empty terms, which a comparison of sets doesn't see."""
         return result.terms is not ANY_NODE and len(dig(self.draft.original, TERMS_PATH)) > len(result.terms)
 
     def _deny(self, enforcing: list[Layer]) -> None:
-        """Names the smallest set of keys found to conflict, and what each layer asks of them."""
+        """Deny the pod, naming the fewest labels found to conflict and what each layer asks of them."""
         sides = [(layer, layer.fragment.placement) for layer in enforcing if layer.fragment.placement]
         parts = [self.placement, *(placement for _, placement in sides)]
         keys = {key for part in parts for key in part.keys}

@@ -1,16 +1,3 @@
-"""Drops a volume or mount that some Flyte versions send twice, which the API server refuses."""
+from podtailor.engine.steps.duplicates import drop_duplicates as drop_repeats
 
-from podtailor.engine.draft import Draft
-from podtailor.engine.ledger import Repair
-from podtailor.engine.plan import Plan
-from podtailor.policy.fragments.layers import built_in
-
-_REPEATS = built_in("removal of repeats")
-
-
-def drop_repeats(draft: Draft, plan: Plan) -> None:
-    had_any = draft.remove_repeats(_REPEATS, ("spec", "volumes"), "Volume")
-    for container in plan.containers:
-        had_any |= draft.remove_repeats(_REPEATS, ("volumeMounts",), "VolumeMount", container)
-    if had_any:
-        draft.repairs.add(Repair.REPEATED_ENTRY)
+__all__ = ["drop_repeats"]

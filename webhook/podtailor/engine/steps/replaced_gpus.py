@@ -25,7 +25,7 @@ def drop_replaced_claims(draft: Draft, plan: Plan) -> None:
 
 
 def drop_replaced_fraction(draft: Draft, plan: Plan) -> None:
-    """KAI refuses a fraction beside a whole card, or beside another fraction."""
+    """Remove the fraction annotations that the chosen GPU replaces. KAI refuses a pod that has both."""
     if not (plan.gpu_choice and plan.primary):
         return
     annotations = draft.pod["metadata"]["annotations"]
@@ -38,6 +38,6 @@ def drop_replaced_fraction(draft: Draft, plan: Plan) -> None:
 
 
 def _is_chosen(draft: Draft, choice: GpuChoice, path: Path) -> bool:
-    """Whether the accelerator itself asks for this."""
+    """Return whether the accelerator itself asks for the claim or annotation at this path."""
     claims = draft.fields[path].claims if choice.gpus and path in draft.fields else ()
     return any(layer.rank in (Rank.ACCELERATOR, Rank.SIZE) for layer, _ in claims)

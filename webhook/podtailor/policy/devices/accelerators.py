@@ -1,4 +1,4 @@
-"""The accelerators of one policy, and those that a namespace's policies define together."""
+"""Looks up accelerators across a namespace's policies, and resolves what each one `extends`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -15,30 +15,35 @@ from podtailor.policy.spec import models
 _DEVICE_FIELDS = ("resource", "claimTemplate")
 
 
-class Accelerator(NamedTuple):
+class ResolvedAccelerator(NamedTuple):
+    """An accelerator as a namespace sees it, with `extends` resolved."""
+
     origin: Origin
-    spec: models.Accelerator  # with what it extends
+    spec: models.Accelerator  # includes the fields that it inherits by `extends`
     fault: str | None = None  # why it can't be used
     warning: str | None = None
 
 
-class _Definition(NamedTuple):
+Accelerator = ResolvedAccelerator
+
+
+class _MergedFields(NamedTuple):
     written: Json
     fault: str | None = None
 
 
-class PolicyAccelerators(LazyMapping[Accelerator]):
-    """One policy's accelerators, without what they extend. `written` is known to be valid."""
+class PolicyAccelerators(LazyMapping[ResolvedAccelerator]):
+    """One policy's accelerators as written, before `extends` is resolved. `written` must be valid."""
 
     def __init__(self, written: Json, origin: Origin) -> None:
         super().__init__(
-            written, lambda _, spec: Accelerator(origin, models.Accelerator.model_validate(spec))
+            written, lambda _, spec: ResolvedAccelerator(origin, models.Accelerator.model_validate(spec))
         )
         self.origin = origin
 
     @lazy
     def asking_for_devices(self) -> list[str]:
-        """The names of those that may have a resource or a claim template."""
+        """Return the names of the accelerators that may have a resource or a claim template."""
         fields = ("extends", *_DEVICE_FIELDS)
         return [name for name, spec in self.written.items() if any(map(spec.get, fields))]
 
@@ -48,20 +53,20 @@ class PolicyAccelerators(LazyMapping[Accelerator]):
 
     @lazy
     def devices(self) -> dict[str, dict[str, str]]:
-        """Field → name → value, for those that extend nothing. Every audit's view shares it."""
+        """Return field → name → value, for the device fields of accelerators that extend nothing."""
         plain = [(name, spec) for name, spec in self.written.items() if not spec.get("extends")]
         return {field: {n: spec[field] for n, spec in plain if spec.get(field)} for field in _DEVICE_FIELDS}
 
 
-class Accelerators(Mapping[str, Accelerator]):
+class Accelerators(Mapping[str, ResolvedAccelerator]):
     """A view of several policies' accelerators, in which a later policy's replaces an earlier one's."""
 
     def __init__(self, policies: Sequence[PolicyAccelerators]) -> None:
         self._policies = list(filter(None, policies))
-        self._compiled: dict[str, Accelerator] = {}
-        self._extended: dict[tuple[int, str], _Definition] = {}
+        self._compiled: dict[str, ResolvedAccelerator] = {}
+        self._extended: dict[tuple[int, str], _MergedFields] = {}
 
-    def __getitem__(self, name: str) -> Accelerator:
+    def __getitem__(self, name: str) -> ResolvedAccelerator:
         if name not in self._compiled:
             if (place := self._last_with(name, len(self._policies))) is None:
                 raise KeyError(name)
@@ -79,7 +84,7 @@ class Accelerators(Mapping[str, Accelerator]):
 
     @lazy
     def resources(self) -> frozenset[str]:
-        """The resources that the accelerators count."""
+        """Return the resources that the accelerators count."""
         return self._values_of("resource") - {NONE}
 
     @lazy
@@ -87,7 +92,7 @@ class Accelerators(Mapping[str, Accelerator]):
         return self._values_of("claimTemplate")
 
     def _values_of(self, field: str) -> frozenset[str]:
-        """It reads the JSON, since every pod needs these and few need the accelerators compiled."""
+        """Return the accelerators' values of a field. Every pod needs these, so none is compiled for it."""
         values: dict[str, str | None] = {}
         for place, policy in enumerate(self._policies):
             for name in values.keys() & policy.written.keys():
@@ -99,12 +104,12 @@ class Accelerators(Mapping[str, Accelerator]):
     def _last_with(self, name: str, before: int) -> int | None:
         return next((place for place in reversed(range(before)) if name in self._policies[place]), None)
 
-    def _compile(self, place: int, name: str) -> Accelerator:
+    def _compile(self, place: int, name: str) -> ResolvedAccelerator:
         policy, (written, fault) = self._policies[place], self._definition(place, name)
         if all(map(written.get, _DEVICE_FIELDS)):
             fault = "has both `resource` and `claimTemplate`; remove one"
         if written is not policy.written[name]:
-            return Accelerator(policy.origin, models.Accelerator.model_validate(written), fault)
+            return ResolvedAccelerator(policy.origin, models.Accelerator.model_validate(written), fault)
         earlier, warning = self._last_with(name, place), None
         had_fragment = earlier is not None and self._definition(earlier, name).written.get("fragment")
         if earlier is not None and had_fragment and not written.get("fragment"):
@@ -114,13 +119,13 @@ class Accelerators(Mapping[str, Accelerator]):
             )
         return policy[name]._replace(fault=fault, warning=warning)
 
-    def _definition(self, place: int, name: str) -> _Definition:
-        """An accelerator's fields, over those of the ones that it extends."""
+    def _definition(self, place: int, name: str) -> _MergedFields:
+        """Return an accelerator's fields, merged over those of the accelerators that it extends."""
         extending: dict[tuple[int, str], Json] = {}
         while (base := self._extended.get((place, name))) is None:
             written = self._policies[place].written[name]
             if not written.get("extends"):
-                base = _Definition(written)
+                base = _MergedFields(written)
                 break
             extending[place, name] = written
             name, earlier = written["extends"], self._last_with(written["extends"], place)
@@ -128,11 +133,11 @@ class Accelerators(Mapping[str, Accelerator]):
                 place = earlier
             elif name not in self._policies[place] or (place, name) in extending:
                 fault = f"extends {quote(name)}, which no earlier policy defines, nor this one without a loop"
-                base = _Definition({}, fault)
+                base = _MergedFields({}, fault)
                 break
         for key, written in reversed(extending.items()):
             given = {field: value for field, value in written.items() if value is not None}
             dropped = _DEVICE_FIELDS if any(map(given.get, _DEVICE_FIELDS)) else ()
             kept = {field: value for field, value in base.written.items() if field not in dropped}
-            base = self._extended[key] = _Definition(kept | given, base.fault)
+            base = self._extended[key] = _MergedFields(kept | given, base.fault)
         return base

@@ -14,12 +14,15 @@ from podtailor.policy.fragments.merge_rules import edits_of
 from podtailor.policy.problems import InputError
 from podtailor.policy.spec import models
 
-_UNITED = (TOLERATIONS_PATH, PREFERRED_PATH)
+_COMBINED_LISTS = (TOLERATIONS_PATH, PREFERRED_PATH)
 _MAX_WEIGHT = 100
 
 
 def any_of(specs: Mapping[str, models.Accelerator], gpu: GpuSettings) -> models.Accelerator:
-    """`specs` are in order of preference. Raises InputError if they differ in more than placement."""
+    """Return one accelerator that runs on any of `specs`, preferring the earlier ones.
+
+    Raise InputError if they differ in more than placement.
+    """
     (first, spec), *others = specs.items()
     if not others:
         return spec
@@ -39,11 +42,13 @@ def any_of(specs: Mapping[str, models.Accelerator], gpu: GpuSettings) -> models.
 
 
 def _traits(spec: models.Accelerator, gpu: GpuSettings) -> Iterator[tuple[str, Any]]:
-    """All that a pod would get from it, but placement and `perGpu`."""
+    """Yield each thing that a pod gets from the accelerator, other than placement and `perGpu`."""
     yield "claimTemplate", spec.claim_template
     yield "resource", spec.resource or gpu.resource
     fragment = spec.fragment or Fragment()
-    yield from ((show_path(edit.path), edit[:3]) for edit in fragment.edits if edit.path not in _UNITED)
+    yield from (
+        (show_path(edit.path), edit[:3]) for edit in fragment.edits if edit.path not in _COMBINED_LISTS
+    )
     yield "spec.resources", fragment.amounts or None
     for list_name, named in fragment.containers.items():
         for name, part in named.items():
@@ -53,7 +58,7 @@ def _traits(spec: models.Accelerator, gpu: GpuSettings) -> Iterator[tuple[str, A
 
 
 def _least(listed: list[Mapping[str, Quantity]], gpu: GpuSettings) -> dict[str, Quantity]:
-    """The least of each resource that all of them list."""
+    """Return the smallest amount of each resource that all of the mappings list."""
     proper = [{gpu.proper_name(name): amount for name, amount in each.items()} for each in listed]
     return {
         name: min((each[name] for each in proper), key=lambda amount: amount.milli)
@@ -64,7 +69,7 @@ def _least(listed: list[Mapping[str, Quantity]], gpu: GpuSettings) -> dict[str, 
 
 def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
     choices = [(each.placement or Placement({})).as_terms() for each in fragments]
-    united = [edit for each in fragments[1:] for edit in each.edits if edit.path in _UNITED]
+    united = [edit for each in fragments[1:] for edit in each.edits if edit.path in _COMBINED_LISTS]
     preferring = edits_of(_preferences(choices), "[]PreferredSchedulingTerm", PREFERRED_PATH)
     return replace(
         fragments[0],
@@ -76,7 +81,7 @@ def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
 
 
 def _preferences(choices: list[tuple[Term, ...]]) -> list[Json]:
-    """Weights fall from 100 to 1, as far apart as they can be, so that they outweigh other scores."""
+    """Return preferred terms whose weights fall from 100 to 1, so that the order outweighs other scores."""
     step = (_MAX_WEIGHT - 1) // (len(choices) - 1)
     return [
         {"weight": _MAX_WEIGHT - place * step, "preference": preference}

@@ -1,4 +1,4 @@
-"""Which resources and claims are GPUs in one namespace, and the proper names of misnamed resources."""
+"""Says which resources and claims are GPUs in a namespace, and corrects misspelt resource names."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,12 +34,12 @@ T = TypeVar("T")
 
 
 def standard_name(name: str) -> str | None:
-    """cpu, memory or ephemeral-storage, for any accepted spelling of them."""
+    """Return cpu, memory or ephemeral-storage for any accepted spelling of one, or else None."""
     return _PROPER_NAMES.get(name.lower())
 
 
 def fraction_count(pod: Json) -> int:
-    """How many cards the pod asks KAI for a part of."""
+    """Return how many cards the pod asks the KAI scheduler for a part of."""
     annotations = dig(pod, ("metadata", "annotations")) or {}
     if annotations.keys().isdisjoint(FRACTIONS):
         return 0
@@ -49,7 +49,7 @@ def fraction_count(pod: Json) -> int:
 
 @dataclass(frozen=True, slots=True)
 class GpuSettings:
-    """The table in `devices.py`, and what policies add to it. Methods take proper names."""
+    """The table in `vendors.py`, plus what policies add to it. Methods expect corrected resource names."""
 
     resource: str = NVIDIA
     aliases: frozenset[str] = frozenset()
@@ -68,7 +68,7 @@ class GpuSettings:
         return self.resource if lower == "gpu" or name in self.aliases else _PROPER_NAMES.get(lower, name)
 
     def is_gpu(self, name: str, *, for_rules: bool = False) -> bool:
-        """Whether the resource counts cards. With `for_rules`, whether it is one that no rule may set."""
+        """Return whether the resource counts cards. With `for_rules`, only cards closed to rules count."""
         if name == self.resource or name in self.accelerator_resources:
             return True
         if name in STANDARD_RESOURCES or name in self.shares:
@@ -81,18 +81,18 @@ class GpuSettings:
         return name in self.shares and not self.is_gpu(name)
 
     def is_device(self, name: str) -> bool:
-        """Whether the resource is a card, or a share of one."""
+        """Return whether the resource is a card, or a share of one."""
         return name in self.shares or self.is_gpu(name)
 
     def is_gpu_claim(self, claim: Json) -> bool:
-        """`claim` is an entry of the pod's `resourceClaims`."""
+        """Return whether an entry of the pod's `resourceClaims` is for a GPU."""
         template = claim.get("resourceClaimTemplateName")
         return template is not None and (
             template in self.claim_templates or matches_any(template, self.claim_template_globs)
         )
 
     def vendor_of(self, name: str) -> str:
-        """A domain. A share whose own domain has no cards is a share of `resource`."""
+        """Return the domain of the device's vendor. A share from a domain with no cards is `resource`'s."""
         domain = domain_of(name)
         if (
             not self.is_share(name)
@@ -103,7 +103,7 @@ class GpuSettings:
         return domain_of(self.resource)
 
     def taint_keys(self, name: str) -> list[str]:
-        """The keys of the taints that nodes with this device have."""
+        """Return the keys of the taints on nodes that have this device."""
         if name == NVIDIA:
             return [NVIDIA]
         vendor = self.vendor_of(name)
@@ -114,7 +114,7 @@ class GpuSettings:
         return [key.format(resource=name, gpu=NVIDIA) for key in keys]
 
     def devices_of(self, container: Json) -> list[str]:
-        """The cards and shares that a container of a resolved pod has."""
+        """Return the cards and shares in a container's limits, whose names must be corrected already."""
         limits = (container.get("resources") or {}).get("limits") or {}
         return [
             name
@@ -123,12 +123,12 @@ class GpuSettings:
         ]
 
     def uncounted(self, pod: Json) -> int:
-        """How many GPUs the pod has by claims and fractions, which no resource counts."""
+        """Return how many GPUs the pod has through claims and fractions, which no resource counts."""
         claims = pod["spec"].get("resourceClaims")
         return fraction_count(pod) + (sum(map(self.is_gpu_claim, claims)) if claims else 0)
 
     def in_use(self, pod: Json) -> list[str]:
-        """The devices of a resolved pod. A claim or a fraction stands as `resource`."""
+        """Return the resource names of a tailored pod's devices. Claims and fractions show as `resource`."""
         names: list[str] = []
         for list_name in CONTAINER_LISTS:
             for container in pod["spec"].get(list_name) or ():
@@ -136,13 +136,13 @@ class GpuSettings:
         return [*names, self.resource] if self.uncounted(pod) else names
 
     def is_capped_by(self, pattern: str, name: str) -> bool:
-        """Whether a key of `maxResources` counts this resource."""
+        """Return whether a key of `maxResources` counts this resource."""
         if pattern.lower() == "gpu":  # every kind, so that a namespace can't dodge it by its `gpu.resource`
             return self.is_gpu(name)
         return name == self.proper_name(pattern) or (matches(name, pattern) and not self.is_share(name))
 
     def repair_names(self, sides: Mapping[str, Mapping[str, T]]) -> dict[str, dict[str, T]]:
-        """One layer's requests and limits, regrouped as proper name → side → value."""
+        """Regroup one layer's requests and limits as corrected name → side → value."""
         repaired: dict[str, dict[str, T]] = {}
         for side, listed in sides.items():
             for name, value in listed.items():
@@ -156,7 +156,10 @@ class GpuSettings:
         return repaired
 
     def _gives_way(self, proper: str, side: str, sides: Mapping[str, Mapping[str, T]]) -> bool:
-        """A GPU's alias is stale even beside the other side, as when Flyte renamed only the newer value."""
+        """Return whether to drop an alias because the proper name is set.
+
+        For a GPU, the proper name may be set as a request or as a limit: Flyte can rename just one of them.
+        """
         if proper == self.resource:
             return proper in sides.get("requests", ()) or proper in sides.get("limits", ())
         return proper in sides[side]

@@ -1,4 +1,4 @@
-"""What a GPU is: the one table of vendors' resources, taints and node labels. A new vendor is a row."""
+"""The table of each vendor's device resources, taints and node labels. To add a vendor, add a row."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ class Vendor(NamedTuple):
     """A maker of devices, or a platform that labels their nodes."""
 
     cards: tuple[str, ...] = ()  # globs of the resources that count cards
-    cards_open_to_rules: tuple[str, ...] = ()  # the same, but released policies' rules may set them
+    cards_open_to_rules: tuple[str, ...] = ()  # cards that rules may set, since earlier releases let them
     shares: tuple[str, ...] = ()  # resources that ask for a part of a card
-    taints: tuple[str, ...] = ("{resource}",)  # keys; `{gpu}` stands for those of `gpu.resource`
+    taints: tuple[str, ...] = ("{resource}",)  # taint keys; `{gpu}` means the keys of `gpu.resource`
     model_labels: tuple[str, ...] = ()
     qualifiers: tuple[str, ...] = ()  # node labels that mean something only beside a model
 
 
-# By the domain that its resources and labels start with.
+# Keyed by the domain that the vendor's resources and labels start with.
 VENDORS = {
     "nvidia.com": Vendor(
         cards=("gpu", "gpu.*", "mig-*"),

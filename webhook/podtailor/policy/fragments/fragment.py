@@ -1,4 +1,4 @@
-"""A fragment is a partial pod template. It is checked and compiled once, and immutable afterwards."""
+"""Checks a fragment, which is a partial pod template, and compiles it once into an immutable form."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -43,20 +43,20 @@ class ContainerFragment:
     edits: tuple[Edit, ...] = ()
     amounts: Amounts = field(default_factory=dict)
     image: str | None = None
-    size: int = 0  # as JSON
+    size: int = 0  # in bytes of JSON
     is_placeholder: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
-    edits: tuple[Edit, ...] = ()  # of everything that has no member below
+    edits: tuple[Edit, ...] = ()  # for all the fields that the members below don't cover
     # `containers` or `initContainers` → a name or a role, such as `primary` → what it sets
     containers: Mapping[str, Mapping[str, ContainerFragment]] = field(default_factory=dict)
     amounts: Amounts = field(default_factory=dict)  # pod-level
     placement: Placement | None = None
     removed_labels: frozenset[str] = frozenset()
     removed_tolerations: frozenset[str] = frozenset()
-    asks_for_devices: bool = False  # by a claim or an annotation
+    asks_for_devices: bool = False  # through a resource claim or a KAI annotation
 
     def all_amounts(self) -> Iterator[Amounts]:
         parts = (part for named in self.containers.values() for part in named.values())
@@ -67,7 +67,7 @@ _EMPTY = Fragment()
 
 
 def read_fragment(written: Any, dialect: Dialect) -> Fragment:
-    """Raises Invalid, with every problem."""
+    """Return the compiled fragment. Raise Invalid, with every problem found."""
     if written == {}:
         return _EMPTY
     reader = SchemaReader(dialect)
@@ -190,7 +190,7 @@ def _protected(template: Json) -> Iterator[Location]:
 
 
 def _without_placeholders(template: Json) -> Json:
-    """A native PodTemplate, less what the API server demands of one or fills in, and what is protected."""
+    """Return a native PodTemplate without its protected fields, its images and the API server's defaults."""
 
     def chosen(holder: Json, defaults: Json, ignored: set[str]) -> Json:
         return {k: v for k, v in holder.items() if k not in ignored and v != defaults.get(k)}

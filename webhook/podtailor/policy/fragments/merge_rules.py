@@ -1,4 +1,4 @@
-"""How each field of a pod merges. A fragment is turned into a flat list of edits once, by this table."""
+"""Says how each field of a pod merges, and turns a fragment into a flat list of edits."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ def _by_port(port: Json) -> str:
 
 
 def _by_taint(toleration: Json) -> str:
-    """Spelt as `kubectl taint` does, with a value only for the operators that compare one."""
+    """Return the toleration as `kubectl taint` spells it, with a value only if the operator compares one."""
     operator = toleration.get("operator") or ""
     value = "" if operator == "Exists" else f"{_SIGNS.get(operator, '=')}{toleration.get('value') or ''}"
     effect = f":{toleration['effect']}" if toleration.get("effect") else ""
@@ -72,7 +72,7 @@ class Assign(NamedTuple):
 
 
 class Upsert(NamedTuple):
-    """Adds entries to one list, each in place of the entry with its identity."""
+    """Adds entries to one list. Each replaces the existing entry with the same identity, if there is one."""
 
     path: Path
     kind: str
@@ -84,12 +84,12 @@ Edit = Assign | Upsert
 
 
 def edits_of(value: Any, kind: str, path: Path = ()) -> Iterator[Edit]:
-    """The edits that merge a sound `value` of this kind."""
+    """Yield the edits that merge `value`, which must be a valid value of this schema type."""
     if kind in STRUCTS and kind not in WHOLE_STRUCTS:
         for name, field in value.items():
             yield from edits_of(field, STRUCTS[kind]["fields"].get(name, "any"), (*path, name))
     elif kind.startswith("{}"):
-        # In a map "" is a value, as it isn't in a struct.
+        # In a map, "" is a value. In a struct it means "not set".
         yield from (Assign((*path, key), "any", entry) for key, entry in value.items())
     elif not kind.startswith("[]") or path[-1] in WHOLE_FIELDS:
         yield Assign(path, kind, value)

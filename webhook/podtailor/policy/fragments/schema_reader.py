@@ -1,4 +1,4 @@
-"""Holds what people write against the pod schema, and gives it back as the API server's JSON."""
+"""Checks what people write against the pod schema, and converts it to the API server's JSON."""
 
 from enum import Enum, auto
 from functools import cache
@@ -40,7 +40,7 @@ _NEEDED_IN_A_POD = {
 
 
 def conform(value: Any, kind: str, dialect: Dialect) -> Any:
-    """`value` in camelCase, with no nulls and with proper types. Raises Invalid."""
+    """Return `value` in camelCase, with no nulls and with the schema's types. Raise Invalid."""
     reader = SchemaReader(dialect)
     result = reader.read(value, kind, ())
     if reader.problems:
@@ -50,12 +50,12 @@ def conform(value: Any, kind: str, dialect: Dialect) -> Any:
 
 @cache
 def _snake_case_names(kind: str) -> dict[str, str]:
-    """Keyed without underscores, since client versions disagree on where they go (`target_ww_ns`)."""
+    """Return the struct's fields by lower-case name, since clients disagree on where underscores go."""
     return {name.lower(): name for name in _STRUCTS[kind]["fields"]}
 
 
 class SchemaReader:
-    """Notes each problem, and leaves out the part that has it."""
+    """Reads values against the schema. It notes each problem, and leaves the faulty part out."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -111,7 +111,7 @@ class SchemaReader:
             for fault in STRUCT_CHECKS[kind](result):
                 self.refuse(path, fault)
         result = {name: entry for name, entry in result.items() if entry is not None}
-        # The rest of an unsound struct is still worth checking, if it can be told from others.
+        # Keep a faulty struct for further checks, unless it lacks a required field such as its name.
         return result if all(name in result for name in required) else None
 
     def _field(self, value: Any, kind: str, name: str, path: Location) -> Any:

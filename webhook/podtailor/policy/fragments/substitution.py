@@ -1,4 +1,4 @@
-"""`${pod.namespace}` and `${pod.labels.KEY}`, in the fragments of a policy with `substitute: true`."""
+"""Finds `${pod.namespace}` and `${pod.labels.KEY}` in the fragments of a policy with `substitute: true`."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -25,13 +25,13 @@ Rewrite = Callable[[Path, str], str | None]
 
 
 class Substitutable(str):
-    """A value that holds references. What replaces them is plain text, so nothing is substituted twice."""
+    """A string that holds references. Filling it in gives a plain string, so nothing is substituted twice."""
 
     __slots__ = ()
 
     @property
     def labels(self) -> list[str]:
-        """The keys of the labels that it reads."""
+        """Return the keys of the labels that the string refers to."""
         return [name.removeprefix("labels.") for name in _REFERENCE.findall(self) if name != "namespace"]
 
     def filled_in(self, namespace: str, labels: Mapping[str, str]) -> str:
@@ -42,7 +42,7 @@ class Substitutable(str):
 
 
 def marked(written: Any) -> Any:
-    """Part of a substituting policy's JSON, with each text that holds a reference made a Substitutable."""
+    """Return a copy of some JSON in which each string that holds a reference is a Substitutable."""
     if isinstance(written, dict):
         return {key: marked(value) for key, value in written.items()}
     if isinstance(written, list):
@@ -51,7 +51,7 @@ def marked(written: Any) -> Any:
 
 
 def read_policy_fragment(written: Any) -> Fragment:
-    """A policy's fragment, in which marked label, annotation and env values stay marked. Raises Invalid."""
+    """Compile a policy's fragment, keeping label, annotation and env values Substitutable. Raise Invalid."""
     if not _has_mark(written):
         return read_fragment(written, Dialect.POLICY)
     metadata = written.get("metadata") if isinstance(written, dict) else None
@@ -89,12 +89,12 @@ def _reference_problems(fragment: Fragment) -> Iterator[Problem]:
 
 
 def labels_of(fragment: Fragment) -> dict[str, str]:
-    """The labels that a fragment sets."""
+    """Return the labels that a fragment sets."""
     return {e.path[2]: e.value for e in fragment.edits if e.path[1] == "labels" and isinstance(e, Assign)}
 
 
 def text_values(fragment: Fragment) -> Iterator[tuple[Path, str]]:
-    """A fragment's label, annotation and env values."""
+    """Yield a fragment's label, annotation and env values, each with its path."""
     yield from (
         (e.path, e.value) for e in fragment.edits if e.path[:2] in _METADATA and isinstance(e, Assign)
     )
@@ -113,7 +113,7 @@ def references(fragment: Fragment) -> Iterator[tuple[Path, Substitutable]]:
 
 
 def rewritten(fragment: Fragment, rewrite: Rewrite) -> Fragment:
-    """A copy of a fragment, with each of its `text_values` put through `rewrite`."""
+    """Return a copy of a fragment, with each of its `text_values` put through `rewrite`."""
     texts = {path: rewrite(path, text) for path, text in text_values(fragment)}
 
     def edits(written: tuple[Edit, ...], where: Path) -> Iterator[Edit]:

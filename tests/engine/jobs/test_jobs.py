@@ -142,7 +142,7 @@ def test_rules_see_the_operators_labels_and_the_role_but_the_job_keeps_only_the_
         ("rayStartParams", {"num-cpus": "0", "num-gpus": "$N"}, {"num-cpus": "0", "num-gpus": "$N"}, None),
     ],
 )
-def test_a_repeated_size_follows_if_it_equalled_the_old_amount(field, written, expected, said):
+def test_a_restated_size_follows_if_it_equalled_the_old_amount(field, written, expected, said):
     job = ray_job({"gpu": "8", "cpu": "7500m", "memory": "9Gi"})
     workers(job)[0][field] = written
     workers(job)[0]["template"]["spec"]["containers"][0]["resources"] = both(**SMALL, **{GPU: "1"})
@@ -151,6 +151,15 @@ def test_a_repeated_size_follows_if_it_equalled_the_old_amount(field, written, e
     assert workers(decision.pod)[0][field] == expected
     assert [said in line for line in decision.warnings] == ([True] if said else [])
     assert len(record(workers(decision.pod)[0]["template"]).get("warnings", ())) == bool(said)
+
+
+@pytest.mark.parametrize(("limits", "expected"), [({}, "6"), ({"cpu": "8"}, "8")])
+def test_num_cpus_follows_the_request_only_where_there_is_no_limit(limits, expected):
+    ask = {"override": on_primary(resources={"requests": {"cpu": "6"}})}
+    job = ray_job(ask, resources={"requests": {"cpu": "2"}, "limits": limits})
+    workers(job)[0]["rayStartParams"] = {"num-cpus": limits.get("cpu", "2")}
+
+    assert workers(tailored(job))[0]["rayStartParams"] == {"num-cpus": expected}
 
 
 def test_a_template_is_read_as_the_api_server_would_default_it_and_stays_as_written():
