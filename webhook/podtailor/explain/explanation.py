@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from podtailor.engine.admit import Decision, Outcome, admit
-from podtailor.engine.jobs.repeats import stale_repeats
+from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.wording import as_warnings
 from podtailor.explain.cluster_view import ClusterView
 from podtailor.explain.record.drift import Drift, Present, drift_since
@@ -174,7 +174,7 @@ def _restated_sizes(decided: DecidedPod, gpu: GpuSettings) -> list[Provenance]:
         return []
     return [
         Provenance(path, size, dig(pod_set.entry, path), True, _FOLLOWS, [])
-        for path, size, follows in stale_repeats(pod_set, pod, decision.pod, gpu)
+        for path, size, follows in restated_changes(pod_set, pod, decision.pod, gpu)
         if follows
     ]
 

@@ -8,7 +8,7 @@ from podtailor.kube.quantity import Quantity
 from podtailor.lint.fragments import in_words
 from podtailor.policy.catalog.objects import Template
 from podtailor.policy.catalog.settings import Settings
-from podtailor.policy.devices.accelerators import Accelerator
+from podtailor.policy.devices.accelerators import ResolvedAccelerator
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.layers import Origin
 from podtailor.policy.fragments.schema_reader import NONE
@@ -131,7 +131,7 @@ def _other_fields(fragment: Fragment) -> Iterator[str]:
         yield "remove"
 
 
-def _accelerator(name: str, accelerator: Accelerator, settings: Settings) -> OfferedAccelerator:
+def _accelerator(name: str, accelerator: ResolvedAccelerator, settings: Settings) -> OfferedAccelerator:
     spec = accelerator.spec
     is_counted = not spec.claim_template and spec.resource != NONE
     return OfferedAccelerator(

@@ -11,7 +11,7 @@ from podtailor.explain.explanation import Decided, Explanation, Recorded
 from podtailor.explain.record.drift import Drift, State
 from podtailor.explain.scheduling.nodes import Mismatch
 from podtailor.explain.scheduling.obstacles import Scheduling
-from podtailor.kube.node_fit import Kind, Verdict
+from podtailor.kube.node_fit import Fit, ObstacleKind
 from podtailor.policy.fragments.layers import LayerId
 
 _MAX_GROUPS = 8
@@ -39,10 +39,10 @@ _DRIFTS = {
     State.UNKNOWN: ("can't tell", ""),
 }
 _VERDICTS = {
-    Verdict.FITS: ("could hold it", "green"),
-    Verdict.FULL: ("could hold it, but full now", "yellow"),
-    Verdict.UNAVAILABLE: ("could hold it, but out of service now", "yellow"),
-    Verdict.NEVER: ("could never hold it", "red"),
+    Fit.FITS: ("could hold it", "green"),
+    Fit.FULL: ("could hold it, but full now", "yellow"),
+    Fit.UNAVAILABLE: ("could hold it, but out of service now", "yellow"),
+    Fit.NEVER: ("could never hold it", "red"),
 }
 
 
@@ -176,13 +176,13 @@ def _cause_words(cause: Mismatch, names: LayerNames) -> str:
     asked = f" (from {layers})" if layers else ""
     found = _some("none" if value is None else value or '""' for value in cause.found)
     match cause.kind:
-        case Kind.LABEL:
+        case ObstacleKind.LABEL:
             return f"needs {cause.wanted}{asked}; found {found}"
-        case Kind.RESOURCE:
+        case ObstacleKind.RESOURCE:
             return f"needs {cause.key} {cause.wanted}{asked}; allocatable {found}"
-        case Kind.FULL:
+        case ObstacleKind.FULL:
             return f"needs {cause.key} {cause.wanted}{asked}; free {found}"
-        case Kind.CORDON:
+        case ObstacleKind.CORDON:
             return "until `kubectl uncordon`"
     return f"{cause.wanted} is not tolerated" + (f" (toleration removed by {layers})" if layers else "")
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from podtailor.explain.record.provenance import Provenance, affinity_label
-from podtailor.kube.node_fit import NODE_NAME, Kind, Needs, Obstacle, Verdict, verdict_on
+from podtailor.kube.node_fit import NODE_NAME, Fit, Needs, Obstacle, ObstacleKind, verdict_on
 from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH, Placement
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Entry, Json, Path, dig
@@ -18,7 +18,7 @@ _CLAIMS = ("persistentVolumeClaim", "ephemeral")
 class Mismatch:
     """One thing that keeps the pod off a group of nodes."""
 
-    kind: Kind
+    kind: ObstacleKind
     key: str
     wanted: str
     found: list[str | None]  # the group's distinct labels or amounts
@@ -27,7 +27,7 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Group:
-    verdict: Verdict
+    verdict: Fit
     nodes: list[str]
     causes: list[Mismatch]
 
@@ -46,8 +46,8 @@ def group_nodes(
     for node in nodes:
         name = node["metadata"]["name"]
         obstacles = needs.obstacles(node, used.get(name))
-        if verdict_on(obstacles) is Verdict.NEVER:  # Temporary obstacles would only split the group.
-            obstacles = [obstacle for obstacle in obstacles if verdict_on([obstacle]) is Verdict.NEVER]
+        if verdict_on(obstacles) is Fit.NEVER:  # Temporary obstacles would only split the group.
+            obstacles = [obstacle for obstacle in obstacles if verdict_on([obstacle]) is Fit.NEVER]
         alike.setdefault(tuple(each._replace(found=None) for each in obstacles), {})[name] = obstacles
     groups = [
         Group(
@@ -55,7 +55,7 @@ def group_nodes(
         )
         for shared, members in alike.items()
     ]
-    order = list(Verdict)
+    order = list(Fit)
     return sorted(groups, key=lambda group: (order.index(group.verdict), len(group.causes), group.nodes))
 
 
@@ -64,10 +64,10 @@ def offered_nowhere(pod: Json, nodes: Sequence[Json], unlisted: Collection[str] 
     needs = Needs(pod, unlisted)
     lacking = [
         {
-            obstacle.wanted if obstacle.kind is Kind.LABEL else obstacle.key
+            obstacle.wanted if obstacle.kind is ObstacleKind.LABEL else obstacle.key
             for obstacle in needs.obstacles(node)
-            if (obstacle.kind is Kind.LABEL and obstacle.key not in ("", NODE_NAME))
-            or (obstacle.kind is Kind.RESOURCE and obstacle.found == "0")
+            if (obstacle.kind is ObstacleKind.LABEL and obstacle.key not in ("", NODE_NAME))
+            or (obstacle.kind is ObstacleKind.RESOURCE and obstacle.found == "0")
         }
         for node in nodes
     ]
@@ -105,13 +105,17 @@ class _Tracer:
 
     def cause(self, alike: Sequence[Obstacle]) -> Mismatch:
         kind, key, wanted, _ = alike[0]
-        if kind is Kind.LABEL:
+        if kind is ObstacleKind.LABEL:
             layers = list(map(self._asker, self._label_paths(key)))
-        elif kind in (Kind.RESOURCE, Kind.FULL):
+        elif kind in (ObstacleKind.RESOURCE, ObstacleKind.FULL):
             layers = list(map(self._asker, self._request_paths(key)))
         else:
             layers = [field.layer for field in self._fields.values() if _removes_toleration(field, key)]
-        found = [] if kind in (Kind.TAINT, Kind.CORDON, Kind.CONDITION) else [each.found for each in alike]
+        found = (
+            []
+            if kind in (ObstacleKind.TAINT, ObstacleKind.CORDON, ObstacleKind.CONDITION)
+            else [each.found for each in alike]
+        )
         return Mismatch(
             kind, key, wanted, list(dict.fromkeys(found)), list(filter(None, dict.fromkeys(layers)))
         )

@@ -7,7 +7,7 @@ from podtailor.explain.cluster_view import ClusterView
 from podtailor.explain.devices import device_notes, unlisted_resources
 from podtailor.explain.record.provenance import Provenance
 from podtailor.explain.scheduling.nodes import Group, group_nodes, not_judged, offered_nowhere
-from podtailor.kube.node_fit import Verdict
+from podtailor.kube.node_fit import Fit
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.devices.gpus import GpuSettings
@@ -60,7 +60,7 @@ def judge_nodes(
     except QuantityError as error:  # the API server stores amounts beyond podtailor's limits
         scheduling.notes.append(f"Nodes can't be judged: {error}.")
         return
-    possible = [name for group in groups if group.verdict is not Verdict.NEVER for name in group.nodes]
+    possible = [name for group in groups if group.verdict is not Fit.NEVER for name in group.nodes]
     used = cluster.usage(possible, pod) if cluster else None
     scheduling.groups = group_nodes(pod, nodes, used, fields, own, unlisted) if used else groups
     scheduling.notes += device_notes(pod, gpu)
