@@ -1,5 +1,6 @@
 """The engine's one entry point. The server and every command call `admit`."""
 
+from podtailor.engine.budget import UNLIMITED, Budget
 from podtailor.engine.decision import NOT_THE_AUTHORS_FAULT, Decision, MalformedPod, Outcome, RoleDecision
 from podtailor.engine.jobs.admit import admit_job
 from podtailor.engine.pods import admit_pod, shape_problems
@@ -21,15 +22,24 @@ __all__ = [
 ]
 
 
-def admit(manifest: Json, settings: Settings, *, audit: bool = False, whole_ledger: bool = False) -> Decision:
-    """Decides on a pod or a job, without changing it. Raises MalformedPod.
+def admit(
+    manifest: Json,
+    settings: Settings,
+    *,
+    audit: bool = False,
+    whole_ledger: bool = False,
+    budget: Budget = UNLIMITED,
+) -> Decision:
+    """Return the decision on a pod or a job. The manifest itself is never changed.
 
-    With `audit`, it only reports. With `whole_ledger`, `fields` also lists uncontested resources.
+    With `audit`, allow it as it is, and report what would have been done. With `whole_ledger`,
+    `Decision.fields` also lists the resources that no layer sets.
+    Raises MalformedPod, and BudgetSpent once the work has used up `budget`.
     """
     whole_ledger = whole_ledger and not audit
     if manifest.get("kind") != "Pod" and is_job(manifest):
         return admit_job(manifest, settings, audit, whole_ledger)
-    return admit_pod(Request(manifest, settings, whole_ledger, _role(manifest, audit)), audit)
+    return admit_pod(Request(manifest, settings, whole_ledger, _role(manifest, audit), budget=budget), audit)
 
 
 def _role(pod: Json, audit: bool) -> Role:

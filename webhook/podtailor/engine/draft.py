@@ -22,7 +22,7 @@ class Draft:
     """
 
     def __init__(self, request: Request) -> None:
-        self.request, self.settings = request, request.settings
+        self.request, self.settings, self.budget = request, request.settings, request.budget
         self.original = self._pod = request.pod
         self.metadata: Json = request.pod.get("metadata") or {}  # as it arrived
         self.annotations: dict[str, str] = self.metadata.get("annotations") or {}
@@ -63,6 +63,7 @@ class Draft:
         """Merges a fragment's edits. Layers must come in order, lowest first."""
         own, where = self._own(container)
         for edit in edits:
+            self.budget.check()
             path = edit.path
             mine = dig(own, path)
             if isinstance(edit, Assign):

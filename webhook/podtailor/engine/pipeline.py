@@ -80,9 +80,12 @@ CHECKS: tuple[Stage, ...] = (
     leftovers.check_leftovers,
 )
 
+_STAGES = (*LAYERS, *STEPS, *CHECKS)
+
 
 def run_pass(draft: Draft) -> Plan:
-    plan = annotations.start_plan(draft)
-    for stage in (*LAYERS, *STEPS, *CHECKS):
+    plan, check_budget = annotations.start_plan(draft), draft.budget.check
+    for stage in _STAGES:
+        check_budget()
         stage(draft, plan)
     return plan

@@ -51,15 +51,16 @@ class Plan:
         if not any(map(_containers_of, layers)):
             return
         self.containers = with_added(self._own, self.layers)
-        if culprit := self._first_too_large():
+        if culprit := self._first_too_large(draft):
             draft.refuse(Reason.CONTAINER, culprit.name, ("spec", "containers"), _TOO_LARGE)
             self.layers, self.containers = [], self._own  # so that the other problems are still found
 
-    def _first_too_large(self) -> Layer | None:
+    def _first_too_large(self, draft: Draft) -> Layer | None:
         """`default` multiplies a small fragment by the number of containers, so count before merging."""
         size = 0
         for layer in self.layers:
             if layer.fragment.containers:
+                draft.budget.check()
                 size += sum(part.size for each in self.containers for part in each.parts(layer))
                 if size > MAX_POD_BYTES:
                     return layer

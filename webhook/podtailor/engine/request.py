@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from podtailor.engine.budget import UNLIMITED, Budget
 from podtailor.kube.pod_sets import PLAIN, PodSet, Role
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.settings import Settings
@@ -14,6 +15,7 @@ class Request(NamedTuple):
     role: Role = PLAIN
     pod_set: PodSet | None = None  # where `pod` is a job's template
     reads_annotations: bool = True  # otherwise only `primary-container`, which `enforce` needs
+    budget: Budget = UNLIMITED  # shared by every pass, audit and later attempt of one decision
 
     @property
     def keeps_resources(self) -> bool:

@@ -25,7 +25,7 @@ def extended_amount(sides: Sides) -> Quantity | None:
 
 class ResourceLayers:
     def __init__(self, draft: Draft, explicit_resources: Iterable[str]) -> None:
-        self._gpu = draft.settings.gpu
+        self._gpu, self._budget = draft.settings.gpu, draft.budget
         self._platform_defaults = draft.settings.platform_defaults
         self._explicit = tuple(map(self._gpu.proper_name, explicit_resources))
         note = draft.annotations.get(LIMIT_RANGER)
@@ -35,6 +35,7 @@ class ResourceLayers:
 
     def of_container(self, container: Container, layers: Iterable[Layer]) -> LayeredAmounts:
         """It leaves out a cpu, memory or storage amount that is sound and that no layer names."""
+        self._budget.check()
         offers: LayeredAmounts = []
         for layer in layers:
             if layer.fragment.containers:
