@@ -59,9 +59,9 @@ class ObservedCatalog(Catalog):
         del self.held[kind, namespace, name]
         self.history.append(("discard", kind, namespace, name))
 
-    def set_fault(self, namespace, message):
-        super().set_fault(namespace, message)
-        self.faults[namespace] = message
+    def set_over_budget(self, namespace, kind):
+        super().set_over_budget(namespace, kind)
+        self.faults[namespace] = kind
 
     def names(self, namespace):
         return {name for _, where, name in list(self.held) if where == namespace}

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from podtailor.cluster import mirror, object_cache
+from podtailor.cluster import mirror
 from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.live import LiveConfiguration
+from podtailor.policy.catalog.budget import BUDGETS, Usage
 from tests.cluster.harness import ENABLED, ObservedCatalog, pod_template, policy, pool_spec, running
 from tests.support.objects import make_namespace, plain_pod, unique
 from tests.support.server import Server
@@ -108,16 +109,16 @@ def test_replicas_write_one_status_and_do_not_fight_over_another_opinion(api, cl
         assert api.get("TailorPolicy", "pool", namespace) == written
 
 
-@pytest.mark.parametrize("limit", [("MAX_OBJECTS", 2), ("MAX_BYTES", 2_800)], ids=["objects", "bytes"])
+@pytest.mark.parametrize("limit", [Usage(2, 2**20), Usage(200, 2_800)], ids=["objects", "bytes"])
 def test_a_namespace_over_its_budget_fails_alone_until_it_fits(api, client, monkeypatch, limit):
-    monkeypatch.setattr(object_cache, *limit)
+    monkeypatch.setitem(BUDGETS, "TailorPolicy", limit)
     greedy, modest = make_namespace(api, ENABLED), make_namespace(api, ENABLED)
     kilobyte = {"templates": {"big": {"metadata": {"annotations": {"note": "x" * 1_000}}}}}
     with replica(client) as (_, catalog):
         for name in "abc":
             api.create(policy(name, kilobyte), greedy)
         api.create(policy("a", kilobyte), modest)
-        assert "tailorpolicies" in wait_until(lambda: catalog.faults.get(greedy), "the fault")
+        assert "tailorpolicies" in str(wait_until(lambda: catalog.settings(greedy).faults, "the fault")[0])
         ready_condition(api, "c", greedy, "OverBudget")
         ready_condition(api, "a", modest, "Valid")
         assert catalog.names(greedy) == {"a", "b"}
@@ -175,7 +176,7 @@ def test_a_namespace_that_does_not_exist_stays_unknown(client, name):
 
 
 def test_a_shared_namespace_over_its_budget_makes_a_miss_retryable(api, client, monkeypatch):
-    monkeypatch.setattr(object_cache, "MAX_OBJECTS", 1)
+    monkeypatch.setitem(BUDGETS, "PodTemplate", Usage(1, 2**20))
     shared, namespace = make_namespace(api), make_namespace(api, ENABLED)
     for name in "ab":
         api.create(pod_template(name), shared)

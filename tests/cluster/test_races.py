@@ -5,6 +5,7 @@ import pytest
 from podtailor.cluster import mirror as mirror_module
 from podtailor.cluster import object_cache
 from podtailor.cluster.client import Listing, version_of
+from podtailor.cluster.conditions import ReadyConditions
 from podtailor.cluster.mirror import Mirror
 from podtailor.cluster.resources import NAMESPACES, POD_TEMPLATES, POLICIES
 from podtailor.cluster.status import StatusWriter
@@ -20,7 +21,7 @@ class Scene:
     def __init__(self, api, client):
         self.api, self.client = api, client
         self.catalog = ObservedCatalog()
-        self.mirror = Mirror(self.catalog, StatusWriter(client), None)
+        self.mirror = Mirror(self.catalog, ReadyConditions(self.catalog, StatusWriter(client)), None)
         self.namespace = make_namespace(api, ENABLED)
         api.create(policy("first", pool_spec("a")), self.namespace)
         self.mirror.update(NAMESPACES, api.get("Namespace", self.namespace), deleted=False)
@@ -126,7 +127,7 @@ def test_a_relist_adds_before_it_removes_and_leaves_the_unchanged_alone(scene):
 
 def test_a_namespace_that_opts_in_during_a_relist_keeps_its_policies(api, client):
     catalog = ObservedCatalog()
-    mirror = Mirror(catalog, StatusWriter(client), None)
+    mirror = Mirror(catalog, ReadyConditions(catalog, StatusWriter(client)), None)
     namespace = make_namespace(api, ENABLED)
     api.create(policy("first"), namespace)
     listing = client.list(POLICIES)

@@ -56,6 +56,16 @@ spec:
                 enum:
                 - Apply
                 - Audit
+              projects:
+                description: Globs of the label `project`. The policy selects all projects if unset or empty.
+                type: array
+                items:
+                  type: string
+              domains:
+                description: Globs of the label `domain`. The policy selects all domains if unset or empty.
+                type: array
+                items:
+                  type: string
               substitute:
                 description: Replaces ${pod.namespace} and ${pod.labels.KEY} in label, annotation and env values.
                 type: boolean

@@ -85,6 +85,18 @@ class Client:
         query = {"dryRun": "All"} if dry_run else {}
         return self._call("POST", resource.path(namespace), query, _typed(resource, obj))
 
+    def replace(self, resource: Resource, obj: Json, namespace: str = "") -> Json:
+        """Update a whole object. If its resourceVersion is no longer current, this fails with 409."""
+        return self._call("PUT", resource.path(namespace, obj["metadata"]["name"]), {}, _typed(resource, obj))
+
+    def delete(self, resource: Resource, name: str, namespace: str = "", options: Json | None = None) -> Json:
+        """`options` are the fields of DeleteOptions, such as `preconditions` and `propagationPolicy`."""
+        return self._call("DELETE", resource.path(namespace, name), {}, options)
+
+    def current_version(self, resource: Resource, namespace: str = "") -> int:
+        """Return the resourceVersion from which a watch sees only what happens next."""
+        return version_of(self._call("GET", resource.path(namespace), {"limit": 1}))
+
     def patch(
         self,
         resource: Resource,

@@ -10,6 +10,7 @@ from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
+from podtailor.cluster.resources import PODS as PODS
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Config, FileError, Source
 
@@ -20,7 +21,6 @@ DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
 ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 EVENTS = Resource("v1", "Event", "events")
 NODES = Resource("v1", "Node", "nodes")
-PODS = Resource("v1", "Pod", "pods")
 SERVICES = Resource("v1", "Service", "services")
 
 
@@ -71,6 +71,10 @@ class Installed:
         words = [word for each in self.pod_spec["containers"] for word in each.get("args") or ()]
         found = re.findall(rf"(?:^| ){name}[= ](\S+)", " ".join(words))
         return str(found[-1]) if found else None
+
+    def has_flag(self, name: str) -> bool:
+        """Return whether the replicas run with a switch, such as `--watch-failures`."""
+        return any(name in (each.get("args") or ()) for each in self.pod_spec["containers"])
 
     def volumes(self, kind: str) -> list[Json]:
         return [volume[kind] for volume in self.pod_spec.get("volumes") or () if kind in volume]

@@ -1,26 +1,37 @@
-"""`--live`: four watches that keep the catalog current, and the reads that cover for their lag."""
+"""`serve --live`: the watches that keep the catalog current, and the reads that make up for their lag."""
 
 import logging
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from podtailor.cluster.client import TIMEOUT_SECONDS, ApiError, Client
-from podtailor.cluster.mirror import NAMESPACED, OPT_IN_LABEL, OPT_IN_VALUES, Mirror, budget_fault
+from podtailor.cluster.conditions import ReadyConditions
+from podtailor.cluster.mirror import NAMESPACED, OPT_IN_LABEL, OPT_IN_VALUES, Mirror
+from podtailor.cluster.optional_kinds import OptionalKinds
 from podtailor.cluster.read_limiter import ReadLimiter
-from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
+from podtailor.cluster.resources import (
+    CLUSTER_POLICIES,
+    NAMESPACES,
+    OPTIONAL,
+    POD_TEMPLATES,
+    POLICIES,
+    Resource,
+)
 from podtailor.cluster.status import StatusWriter
 from podtailor.cluster.watch import Watch, named
+from podtailor.policy.catalog.budget import namespace_over_budget
 from podtailor.policy.catalog.catalog import Catalog
 
 log = logging.getLogger(__name__)
 
-# For all the calls that one pod waits for: well within the webhook's own time-out.
+# The time for all the calls that one pod waits for. It is well within the webhook's own time-out.
 MISS_SECONDS = 3.0
 TICK_SECONDS = 0.25
 RETRY_SECONDS = 2.0
-# A list is useless if a newer event overtakes it on its way here.
+# A list must be made again if a newer event arrives before it does.
 LIST_ATTEMPTS = 3
 
 _NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
@@ -28,26 +39,33 @@ _NAMESPACE_NAME = re.compile(r"[a-z0-9-]{1,63}")
 
 class LiveConfiguration:
     def __init__(self, client: Client, catalog: Catalog, shared_namespace: str | None) -> None:
-        status = StatusWriter(client)
+        writer = StatusWriter(client)
+        conditions = ReadyConditions(catalog, writer)
+        self.faults = conditions.tracker
         self._client = client
         self._shared_namespace = shared_namespace
-        self._mirror = Mirror(catalog, status, shared_namespace)
+        self._mirror = Mirror(catalog, conditions, shared_namespace)
         self._limiter = ReadLimiter(self._read_for_pod, self._mirror.is_published, timeout=MISS_SECONDS)
 
-        # First lists run in this order. Namespaces say what to cache, and the last list publishes them.
+        # The first lists run in this order: Namespaces say what to cache, and the last list publishes them.
         opted_in = {"labelSelector": f"{OPT_IN_LABEL} in ({','.join(OPT_IN_VALUES)})"}
         self.watches = [Watch(client, NAMESPACES, self._mirror, selectors=opted_in)]
         for resource in (CLUSTER_POLICIES, POD_TEMPLATES, POLICIES):
             self.watches.append(Watch(client, resource, self._mirror, after=self.watches[-1]))
-        self.workers = [status.run, self._keep_up]
+        self.workers: list[Callable[[threading.Event], None]] = [
+            writer.run,
+            partial(conditions.run, start=self.watches[-1].listed),
+            self._keep_up,
+        ]
+        self.watches += [Watch(client, each, OptionalKinds(catalog), is_optional=True) for each in OPTIONAL]
 
     @property
     def ready(self) -> bool:
-        """Every watch has listed. It stays true while the API server is away."""
+        """Whether every watch has made its first list. It stays true while the API server is down."""
         return all(watch.listed.is_set() for watch in self.watches)
 
     def read_missing(self, namespace: str, template_names: Sequence[str]) -> None:
-        """Blocks until the catalog has what the cluster has for this namespace, or raises ApiError."""
+        """Read a namespace's configuration into the catalog, and wait for it. Raises ApiError."""
         if not self.ready:
             raise ApiError("podtailor has not yet read the cluster's policies")
         if _NAMESPACE_NAME.fullmatch(namespace):
@@ -60,7 +78,7 @@ class LiveConfiguration:
         if template_names and self._shared_namespace:
             self._read_shared_templates(self._shared_namespace, deadline)
 
-        # A list, because a `get` that finds nothing doesn't say as of when.
+        # Use a list, because the 404 of a `get` has no resourceVersion to compare with events.
         listing = self._client.list(NAMESPACES, "", named(namespace), timeout=_left(deadline))
         found = next(listing.items, None)
         self._mirror.set_namespace(namespace, found, listing.version)
@@ -74,7 +92,7 @@ class LiveConfiguration:
         self._read(POD_TEMPLATES, shared, deadline)
         cache = self._mirror.cache(POD_TEMPLATES, shared)
         if cache and cache.over_budget:  # "No such template" might be untrue.
-            raise ApiError(budget_fault(shared, POD_TEMPLATES))
+            raise ApiError(str(namespace_over_budget(shared, POD_TEMPLATES.kind)))
 
     def _read(
         self, resource: Resource, namespace: str, deadline: float, attempts: int = LIST_ATTEMPTS
@@ -88,7 +106,7 @@ class LiveConfiguration:
                 return
 
     def _keep_up(self, stop: threading.Event) -> None:
-        """Lists, in turn, namespaces that have just opted in or whose events were skipped."""
+        """Keep listing the namespaces that have just opted in, or whose events were skipped."""
         while not stop.wait(TICK_SECONDS):
             if not self.ready:
                 continue

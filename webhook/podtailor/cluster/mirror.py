@@ -1,7 +1,7 @@
-"""Which namespaces are cached, and when the catalog may know of one.
+"""Decides which namespaces are cached, and when the catalog learns of each.
 
-The rule: a Namespace enters the catalog only after its policies and templates, and leaves before them.
-Until then its pods miss, and wait for a live read.
+A Namespace enters the catalog only after its policies and templates, and leaves before them. While the
+catalog doesn't have the Namespace, its pods wait for a live read. So no pod is admitted without its policies.
 """
 
 import threading
@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import orjson
 
 from podtailor.cluster.client import Json, Listing, version_of
-from podtailor.cluster.object_cache import BUDGET, Item, ObjectCache, Snapshot
+from podtailor.cluster.conditions import ReadyConditions
+from podtailor.cluster.object_cache import BoundedList, Item, ObjectCache
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
-from podtailor.cluster.status import NOT_ENABLED, StatusWriter, Subject
+from podtailor.cluster.status import NOT_ENABLED, PolicyVersion
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.lazy import pack
 
@@ -21,7 +22,7 @@ OPT_IN_LABEL = "podtailor.io/enabled"
 OPT_IN_VALUES = ("true", "audit")
 NAMESPACED = (POD_TEMPLATES, POLICIES)
 
-# A namespace that hasn't opted in stays this long after a pod of it arrives, or after it opts out.
+# A namespace that has not opted in stays cached for this long after one of its pods arrives, or it opts out.
 LEASE_SECONDS = 10.0
 
 
@@ -30,14 +31,14 @@ class _Tenant:
     version: int = 0
     labels: bytes | None = None  # None until it is read, and once it has gone
     enabled: bool = False
-    published: bytes | None = None  # The labels that the catalog has
-    fault: str | None = None
+    published: bytes | None = None  # the labels that the catalog has
+    over_budget: Resource | None = None
 
 
 class Mirror:
-    """The sink of all four watches, and of live reads. Nothing slow happens under its lock."""
+    """Takes the lists and events of namespaces, policies and PodTemplates. Slow work takes no lock."""
 
-    def __init__(self, catalog: Catalog, status: StatusWriter, shared_namespace: str | None) -> None:
+    def __init__(self, catalog: Catalog, status: ReadyConditions, shared_namespace: str | None) -> None:
         self._catalog = catalog
         self._status = status
         self._shared_namespace = shared_namespace
@@ -87,19 +88,19 @@ class Mirror:
                     cache.skip(version)
                 self._settle(namespace)
             elif resource == POLICIES and not deleted:
-                self._status.report(Subject.of(resource, obj), NOT_ENABLED, insist=False)
+                self._status.report(PolicyVersion.of(resource, obj), NOT_ENABLED, insist=False)
 
     def refill(self, cache: ObjectCache, listing: Listing) -> None:
-        """Takes a list of one namespace, reading no further than its budget."""
-        snapshot = Snapshot(cache.namespace)
+        """Replace one namespace's objects with a list. It stops reading once the budget is full."""
+        listed = BoundedList(cache.resource.kind)
         for obj in listing.items:
-            snapshot.add(Item.of(cache.resource, obj))
-            if snapshot.excess:
+            listed.add(Item.of(cache.resource, obj))
+            if listed.excess:
                 break
-        self._swap(cache, snapshot, listing.version)
+        self._swap(cache, listed, listing.version)
 
     def expect(self, namespace: str) -> None:
-        """Call before a live read, so that no event during the read is dropped as none of our business."""
+        """Start tracking a namespace before a live read, so that events during the read are not ignored."""
         with self._lock:
             if not self._track(namespace).enabled:
                 self._leases[namespace] = time.monotonic() + LEASE_SECONDS
@@ -126,7 +127,7 @@ class Mirror:
             for name in [name for name, end in self._leases.items() if end < now]:
                 del self._leases[name]
                 if self._tenants[name].published is not None:
-                    # Its objects stay for one more lease, for a pod that has just found it.
+                    # Keep its objects for one more lease: a review may have just seen the Namespace.
                     self._relabel(name, None, self._tenants[name].version)
                 elif name != self._shared_namespace:
                     self._forget(name)
@@ -141,25 +142,25 @@ class Mirror:
                     self._relabel(name, found.get(name), listing.version)
 
     def _replace_caches(self, resource: Resource, caches: list[ObjectCache], listing: Listing) -> None:
-        snapshots = {cache.namespace: Snapshot(cache.namespace) for cache in caches}
+        lists = {cache.namespace: BoundedList(cache.resource.kind) for cache in caches}
         for obj in listing.items:
             namespace = obj["metadata"].get("namespace", "")
-            if namespace in snapshots:
-                snapshots[namespace].add(Item.of(resource, obj))
+            if namespace in lists:
+                lists[namespace].add(Item.of(resource, obj))
             elif resource == POLICIES and namespace not in self._tenants:
-                self._status.report(Subject.of(resource, obj), NOT_ENABLED, insist=True)
+                self._status.report(PolicyVersion.of(resource, obj), NOT_ENABLED, insist=True)
         for cache in caches:
-            self._swap(cache, snapshots.pop(cache.namespace), listing.version)
+            self._swap(cache, lists.pop(cache.namespace), listing.version)
 
-    def _swap(self, cache: ObjectCache, snapshot: Snapshot, version: int) -> None:
+    def _swap(self, cache: ObjectCache, listed: BoundedList, version: int) -> None:
         with cache.listing:  # so that reads which run side by side check each object once
             if version >= cache.version:
-                snapshot.items = [cache.checked(item) for item in snapshot.items]
+                listed.items = [cache.checked(item) for item in listed.items]
             with self._lock:
                 if self.cache(cache.resource, cache.namespace) is cache and version >= cache.version:
-                    if snapshot.excess:
-                        self._set_fault(cache.namespace, cache.resource)  # Before any object makes way.
-                    cache.replace(snapshot, version)
+                    if listed.excess:
+                        self._set_over_budget(cache.namespace, cache.resource)  # before any is removed
+                    cache.replace(listed, version)
                     self._settle(cache.namespace)
 
     def _track(self, name: str) -> _Tenant:
@@ -172,7 +173,7 @@ class Mirror:
     def _forget(self, name: str) -> None:
         for resource in NAMESPACED:
             self._caches[resource].pop(name).clear()
-        self._set_fault(name, None)
+        self._set_over_budget(name, None)
         self._stale.discard(name)
         del self._tenants[name]
 
@@ -182,7 +183,7 @@ class Mirror:
         if labels is None or enabled != tenant.enabled:
             self._withdraw(name)
         if enabled != tenant.enabled:
-            # Listed again: for policies made a moment before the label, and for their Ready condition.
+            # List again, to find policies made just before the label, and to update their Ready condition.
             for resource in NAMESPACED:
                 cache = self._caches[resource][name]
                 cache.enabled, cache.current = enabled, False
@@ -199,11 +200,11 @@ class Mirror:
             self._catalog.discard(NAMESPACES.kind, "", name)
 
     def _settle(self, name: str) -> None:
-        """Brings the catalog's view of a namespace into line with its caches."""
+        """Tell the catalog whether the namespace is over budget, and publish it once it has been read."""
         if not name:
             return
         tenant, caches = self._tenants[name], [self._caches[resource][name] for resource in NAMESPACED]
-        self._set_fault(name, next((cache.resource for cache in caches if cache.over_budget), None))
+        self._set_over_budget(name, next((cache.resource for cache in caches if cache.over_budget), None))
         current = all(cache.current for cache in caches)
         if current:
             self._stale.discard(name)
@@ -214,16 +215,10 @@ class Mirror:
             self._catalog.put({"apiVersion": "v1", "kind": NAMESPACES.kind, "metadata": metadata})
             tenant.published = tenant.labels
 
-    def _set_fault(self, name: str, over_budget: Resource | None) -> None:
-        fault = budget_fault(name, over_budget) if over_budget else None
-        if fault != self._tenants[name].fault:
-            self._tenants[name].fault = fault
-            self._catalog.set_fault(name, fault)
-
-
-def budget_fault(namespace: str, resource: Resource) -> str:
-    fix = f"delete or shrink some {resource.plural}"
-    return f"namespace {namespace} is over podtailor's budget of {BUDGET}: {fix}"
+    def _set_over_budget(self, name: str, over_budget: Resource | None) -> None:
+        if over_budget != self._tenants[name].over_budget:
+            self._tenants[name].over_budget = over_budget
+            self._catalog.set_over_budget(name, over_budget.kind if over_budget else None)
 
 
 def _labels(namespace: Json) -> bytes:

@@ -1,4 +1,4 @@
-"""The objects of one kind in one namespace, as put into the catalog, and their budget."""
+"""Keeps the catalog's objects of one kind in one namespace current, and within the namespace's budget."""
 
 import logging
 import threading
@@ -9,85 +9,73 @@ from typing import NamedTuple, Self
 import orjson
 
 from podtailor.cluster.client import Json
+from podtailor.cluster.conditions import ReadyConditions
 from podtailor.cluster.resources import POD_TEMPLATES, Resource
-from podtailor.cluster.status import NOT_ENABLED, VALID, StatusWriter, Subject, Verdict
+from podtailor.cluster.status import NOT_ENABLED, VALID, PolicyVersion, Readiness
+from podtailor.policy.catalog.budget import BUDGETS, OVER_BUDGET, UNREADABLE, Usage, essentials
 from podtailor.policy.catalog.catalog import Catalog, Checked, check
-from podtailor.policy.lazy import pack
 
 log = logging.getLogger(__name__)
-
-# For each kind in each namespace. Cluster policies have no budget: their authors own the cluster.
-MAX_OBJECTS = 200
-MAX_BYTES = 2**20
-BUDGET = f"{MAX_OBJECTS} objects and {MAX_BYTES // 2**20} MiB of each kind"
 
 # Checking one kind in one namespace may take this share of a core, after a burst of this much CPU time.
 CPU_SHARE = 0.25
 BURST_SECONDS = 0.2
 
-OVER_BUDGET = Verdict("OverBudget", f"this namespace is over podtailor's budget of {BUDGET}")
-
-# Stands in for a policy that can't be handled at all: being invalid, it holds back the pods it might select.
-_UNREADABLE = {"unreadable": "nested too deeply, or it crashed podtailor"}
+MAX_BYTES = 2**20
 
 
 class Item(NamedTuple):
-    """What the catalog needs of an object. As bytes, a whole list of them is small and easy to measure."""
+    """One object from a list or an event. It is held as bytes, so that a whole list takes little memory."""
 
     name: str
     body: bytes
-    subject: Subject | None  # Policies have a status to write; templates don't.
+    usage: Usage
+    policy: PolicyVersion | None  # None for a PodTemplate, which has no status to write
     checked: Checked | None = None
 
     @classmethod
     def of(cls, resource: Resource, obj: Json) -> Self:
-        metadata = {key: obj["metadata"][key] for key in ("name", "namespace") if key in obj["metadata"]}
-        slim = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-        if resource == POD_TEMPLATES:
-            return cls(metadata["name"], pack({**slim, "template": obj["template"]}), None)
-        metadata["generation"] = obj["metadata"]["generation"]
-        try:
-            body = pack({**slim, "spec": obj.get("spec", {})})
-        except orjson.JSONEncodeError:
-            body = pack({**slim, "spec": _UNREADABLE})
-        return cls(metadata["name"], body, Subject.of(resource, obj))
+        body = essentials({**obj, "apiVersion": resource.api_version, "kind": resource.kind})
+        policy = None if resource == POD_TEMPLATES else PolicyVersion.of(resource, obj)
+        return cls(obj["metadata"]["name"], body, Usage.of(obj, body), policy)
 
 
 @dataclass(slots=True)
-class Snapshot:
-    """As much of a list as fits the budget."""
+class BoundedList:
+    """As much of a list as fits the namespace's budget."""
 
-    namespace: str
+    kind: str
     items: list[Item] = field(default_factory=list)
-    size: int = 0
-    excess: Item | None = None  # The first that didn't fit
+    usage: Usage = field(default_factory=Usage)
+    excess: Item | None = None  # the first item that didn't fit
 
     def add(self, item: Item) -> None:
-        if self.excess is None and _fits(self.namespace, len(self.items) + 1, self.size + len(item.body)):
+        if self.excess is None and _fits(self.kind, usage := self.usage.plus(item.usage)):
             self.items.append(item)
-            self.size += len(item.body)
+            self.usage = usage
         elif self.excess is None:
             self.excess = item
 
 
 class _Entry(NamedTuple):
     digest: int
-    size: int
-    verdict: Verdict
+    usage: Usage
+    readiness: Readiness
 
 
 @dataclass(slots=True, eq=False)
 class ObjectCache:
     """The objects of one kind in one namespace.
 
-    Lists and events arrive in any order, from different threads, and `version` lets only the newer win.
-    One watch serves every namespace, so it skips the events of one that is heavy, and a list catches up.
+    Lists and events arrive in any order, from different threads, so `version` lets only the newer one win.
+    One watch serves all namespaces. If a namespace's objects take too long to check, the watch skips its
+    events, and a list of that namespace catches up later.
     """
 
     resource: Resource
     namespace: str
     catalog: Catalog
-    status: StatusWriter
+    status: ReadyConditions
     enabled: bool = False
     version: int = 0
     current: bool = False  # It was listed, and has taken every event since.
@@ -95,7 +83,8 @@ class ObjectCache:
     skipped_to: int = 0  # the version of the last event that was skipped
     listing: threading.Lock = field(default_factory=threading.Lock)
     _entries: dict[str, _Entry] = field(default_factory=dict)
-    _repaid_at: float = 0  # when its share of the CPU will have covered its checks
+    _usage: Usage = field(default_factory=Usage)
+    _repaid_at: float = 0  # the time at which CPU_SHARE will have paid for the checks so far
 
     @property
     def is_heavy(self) -> bool:
@@ -105,8 +94,13 @@ class ObjectCache:
     def skips_events(self) -> bool:
         return self.skipped_to > self.version or self.is_heavy
 
+    @property
+    def _excess(self) -> Readiness:
+        budget = BUDGETS[self.resource.kind]
+        return Readiness(OVER_BUDGET, f"this namespace is over podtailor's budget of {budget}")
+
     def checked(self, item: Item) -> Item:
-        """The item with its slow work done, unless it is here already. Needs no lock."""
+        """Validate the item, unless the cache already has the same content. This needs no lock."""
         if self._has(item):
             return item
         started = time.thread_time()
@@ -121,15 +115,15 @@ class ObjectCache:
         if version > self.version:
             self.skipped_to, self.current = version, False
 
-    def replace(self, snapshot: Snapshot, version: int) -> None:
+    def replace(self, listed: BoundedList, version: int) -> None:
         # New objects go in before old ones go out, so a pod never meets a gap.
-        for item in snapshot.items:
+        for item in listed.items:
             self._put(item, insist=True)
-        for name in self._entries.keys() - {item.name for item in snapshot.items}:
+        for name in self._entries.keys() - {item.name for item in listed.items}:
             self._discard(name)
-        if snapshot.excess:
-            self._report(snapshot.excess, OVER_BUDGET, insist=True)
-        self.version, self.over_budget = version, snapshot.excess is not None
+        if listed.excess:
+            self._report(listed.excess, self._excess, insist=True)
+        self.version, self.over_budget = version, listed.excess is not None
         self.current = version >= self.skipped_to
 
     def update(self, item: Item, version: int, *, deleted: bool) -> None:
@@ -142,7 +136,7 @@ class ObjectCache:
             self._put(item, insist=False)
         else:
             self.over_budget = True
-            self._report(item, OVER_BUDGET, insist=False)
+            self._report(item, self._excess, insist=False)
         if self.over_budget:
             self.current = False  # We keep nothing of the excess, so only a list can tell if it fits now.
 
@@ -151,10 +145,11 @@ class ObjectCache:
             self._discard(name)
 
     def _has_room(self, item: Item) -> bool:
-        if not self.namespace:
-            return True
-        others = [entry.size for name, entry in self._entries.copy().items() if name != item.name]
-        return _fits(self.namespace, len(others) + 1, sum(others) + len(item.body))
+        return _fits(self.resource.kind, self._usage_with(item))
+
+    def _usage_with(self, item: Item) -> Usage:
+        replaced = self._entries.get(item.name)
+        return self._usage.plus(item.usage).minus(replaced.usage if replaced else Usage())
 
     def _has(self, item: Item) -> bool:
         entry = self._entries.get(item.name)
@@ -162,40 +157,43 @@ class ObjectCache:
 
     def _put(self, item: Item, *, insist: bool) -> None:
         if not self._has(item):
-            self._entries[item.name] = _Entry(hash(item.body), len(item.body), self._store(item))
+            self._usage = self._usage_with(item)
+            self._entries[item.name] = _Entry(hash(item.body), item.usage, self._store(item))
             insist = True
-        self._report(item, self._entries[item.name].verdict, insist=insist)
+        self._report(item, self._entries[item.name].readiness, insist=insist)
 
     def _check(self, item: Item) -> Checked | None:
-        """None for a PodTemplate that crashes podtailor."""
+        """Validate the item. Return None for a PodTemplate whose check crashes."""
         obj = orjson.loads(item.body)
         try:
             return check(obj)
         except Exception:
             # The watch serves every namespace, so one object must not bring it down.
             log.exception("reading an object crashed", extra=self._where(item))
-            return check({**obj, "spec": _UNREADABLE}) if item.subject else None
+            return check({**obj, "spec": UNREADABLE}) if item.policy else None
 
-    def _store(self, item: Item) -> Verdict:
+    def _store(self, item: Item) -> Readiness:
         if (checked := item.checked or self._check(item)) is None:
             self.catalog.discard(self.resource.kind, self.namespace, item.name)
-            return Verdict.invalid([])
+            return Readiness.invalid([])
         if not (problems := self.catalog.store(checked)):
             return VALID
         log.warning("an object is invalid", extra={**self._where(item), "problems": len(problems)})
-        return Verdict.invalid(problems)
+        return Readiness.invalid(problems)
 
     def _where(self, item: Item) -> dict[str, str]:
         return {"kind": self.resource.kind, "namespace": self.namespace, "object": item.name}
 
     def _discard(self, name: str) -> None:
-        if self._entries.pop(name, None):
+        if entry := self._entries.pop(name, None):
+            self._usage = self._usage.minus(entry.usage)
+            self.status.forget(self.resource.kind, self.namespace, name)
             self.catalog.discard(self.resource.kind, self.namespace, name)
 
-    def _report(self, item: Item, verdict: Verdict, *, insist: bool) -> None:
-        if item.subject:
-            self.status.report(item.subject, verdict if self.enabled else NOT_ENABLED, insist=insist)
+    def _report(self, item: Item, readiness: Readiness, *, insist: bool) -> None:
+        if item.policy:
+            self.status.report(item.policy, readiness if self.enabled else NOT_ENABLED, insist=insist)
 
 
-def _fits(namespace: str, count: int, size: int) -> bool:
-    return not namespace or (count <= MAX_OBJECTS and size <= MAX_BYTES)
+def _fits(kind: str, usage: Usage) -> bool:
+    return kind not in BUDGETS or usage.fits(BUDGETS[kind])

@@ -16,11 +16,17 @@ class Resource(NamedTuple):
 
 
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
+LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
+PODS = Resource("v1", "Pod", "pods")
 POD_TEMPLATES = Resource("v1", "PodTemplate", "podtemplates")
 SECRETS = Resource("v1", "Secret", "secrets")
 
 POLICIES = Resource("podtailor.io/v1alpha1", "TailorPolicy", "tailorpolicies")
 CLUSTER_POLICIES = Resource("podtailor.io/v1alpha1", "ClusterTailorPolicy", "clustertailorpolicies")
+TASK_PROFILES = Resource("podtailor.io/v1alpha1", "TaskProfile", "taskprofiles")
+
+# An older chart gives no right to these, and podtailor works without them.
+OPTIONAL = (LIMIT_RANGES, TASK_PROFILES)
 
 MUTATING_WEBHOOKS = Resource(
     "admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations"

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.installed import Installed, refusal_of
-from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES
+from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, OPTIONAL, POD_TEMPLATES, POLICIES
 from podtailor.policy.catalog.catalog import KINDS
 from podtailor.policy.files.config import Document, Source
 from podtailor.policy.problems import InputError
 
 
 class Snapshot:
-    """The objects that the server would have. Raises InputError.
+    """Reads the objects that a replica would have. Raises InputError, caused by an ApiError.
 
-    `only` is the one namespace that will be asked about, so that the others need not be readable.
+    If `only` names a namespace, the others are not read, so the user needs no rights in them.
     Without `has_chart`, the chart's policy, presets and shared namespace are left out.
     """
 
@@ -22,13 +22,13 @@ class Snapshot:
         self.shared_namespace = shared
         self.warnings: list[str] = []
         try:
-            namespaces = self._namespaces()  # First: without a cluster, there is one thing to say.
+            namespaces = self._namespaces()  # First, so that an unreachable cluster gives one message.
             mounted = self._mounted() if has_chart else []
-            stored = [*namespaces, *self._policies_and_templates()]
+            stored = [*namespaces, *self._policies_and_templates(), *self._optional()]
         except ApiError as error:
             cause = refusal_of(error) if error.status else error
-            raise InputError(f"--live can't read the cluster: {cause}") from None
-        # Of two with one name, the first counts.
+            raise InputError(f"--live can't read the cluster: {cause}") from error
+        # Where two have the same kind and name, the first one counts, as in a replica.
         self.documents = [*mounted, *(Document(obj, Source(_title(obj), b""), 0, ()) for obj in stored)]
 
     def _namespaces(self) -> list[Json]:
@@ -42,11 +42,11 @@ class Snapshot:
                 return []
             if error.status != 403:
                 raise
-        # Either right will do.
+        # The user may have the right to list namespaces, though not to get one.
         return list(self._client.list(NAMESPACES, "", {"fieldSelector": f"metadata.name={self._only}"}).items)
 
     def _mounted(self) -> list[Document]:
-        """The chart's `policy` and `presets`: files that the replicas mount, and that no list shows."""
+        """Return the chart's `policy` and `presets`, which are in a ConfigMap and are not stored objects."""
         installed = Installed(self._client)
         try:
             self.shared_namespace = self.shared_namespace or installed.flag("--shared-namespace")
@@ -69,8 +69,27 @@ class Snapshot:
                 raise
             self.warnings.append("the cluster has no policies, because podtailor's CRDs are not installed")
 
+    def _optional(self) -> Iterator[Json]:
+        for resource in OPTIONAL:
+            try:
+                for obj in self._client.list(resource, self._only or "").items:
+                    yield _without_runs(obj)
+            except ApiError as error:
+                if error.status == 403:
+                    self.warnings.append(f"going on without {resource.kind}s: {refusal_of(error)}")
+                elif error.status != 404:  # Without its CRD, there are none to miss.
+                    raise
+
+
+def _without_runs(obj: Json) -> Json:
+    """Drop the bulk of a TaskProfile, which no command that takes a snapshot reads."""
+    obj["metadata"].pop("managedFields", None)
+    if isinstance(spec := obj.get("spec"), dict) and isinstance(evidence := spec.get("evidence"), dict):
+        evidence.pop("history", None)
+    return obj
+
 
 def _title(obj: Json) -> str:
-    """What stands for a stored object's file in messages."""
+    """Return the name that messages give a stored object, in place of a file name."""
     name, namespace = obj["metadata"]["name"], obj["metadata"].get("namespace")
     return f"{obj['kind']}/{name}" + (f" in {namespace}" if namespace else "")

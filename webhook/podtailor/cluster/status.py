@@ -1,12 +1,12 @@
-"""The Ready condition of policies.
+"""Writes the Ready condition of policies.
 
-Every replica writes, with no leader. They can't fight, because a replica answers only a change of
-the policy or of its own verdict, never another replica's write.
+Every replica writes, and there is no leader. Replicas can't fight over a status, because each reacts only to
+a change in the policy or in its own judgement, and never to another replica's write.
 """
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
@@ -18,24 +18,30 @@ log = logging.getLogger(__name__)
 
 WRITES_PER_SECOND = 20
 RETRY_SECONDS = 2.0
-MAX_PENDING = 1_000  # for each namespace, and for the cluster's own policies
+MAX_PENDING = 10_000  # for each namespace, and for the cluster's own policies
 MAX_MESSAGE_LENGTH = 2_048
 
 
-class Verdict(NamedTuple):
+class Readiness(NamedTuple):
+    """The reason and the message of a Ready condition."""
+
     reason: str
     message: str
 
     @classmethod
+    def of(cls, reason: str, messages: Iterable[str]) -> Self:
+        return cls(reason, "; ".join(messages)[:MAX_MESSAGE_LENGTH])
+
+    @classmethod
     def invalid(cls, problems: Sequence[Problem]) -> Self:
-        return cls("Invalid", "; ".join(map(str, problems))[:MAX_MESSAGE_LENGTH])
+        return cls.of("Invalid", map(str, problems))
 
 
-VALID = Verdict("Valid", "")
-NOT_ENABLED = Verdict("NamespaceNotEnabled", "label this namespace podtailor.io/enabled=true, or =audit")
+VALID = Readiness("Valid", "")
+NOT_ENABLED = Readiness("NamespaceNotEnabled", "label this namespace podtailor.io/enabled=true, or =audit")
 
 
-class Subject(NamedTuple):
+class PolicyVersion(NamedTuple):
     """One generation of one policy."""
 
     resource: Resource
@@ -43,34 +49,37 @@ class Subject(NamedTuple):
     name: str
     uid: str
     generation: int
-    stored: Verdict | None  # What its status says of this generation
+    stored: Readiness | None  # from its status; None if that is about another generation
 
     @classmethod
     def of(cls, resource: Resource, policy: Json) -> Self:
         metadata, ready = policy["metadata"], _ready_condition(policy)
         current = ready.get("observedGeneration") == metadata["generation"]
-        stored = Verdict(ready.get("reason", ""), ready.get("message", "")) if current else None
+        stored = Readiness(ready.get("reason", ""), ready.get("message", "")) if current else None
         namespace = metadata.get("namespace", "")
         return cls(resource, namespace, metadata["name"], metadata["uid"], metadata["generation"], stored)
+
+
+Subject, Verdict = PolicyVersion, Readiness
 
 
 class StatusWriter:
     def __init__(self, client: Client) -> None:
         self._client = client
         # namespace → uid → write. Namespaces take turns, in this order.
-        self._pending: dict[str, dict[str, tuple[Subject, Verdict]]] = {}
+        self._pending: dict[str, dict[str, tuple[PolicyVersion, Readiness]]] = {}
         self._lock = threading.Lock()
         self._complaint = ""
 
-    def report(self, subject: Subject, verdict: Verdict, *, insist: bool) -> None:
-        """Queues a write if one is needed. Only `insist` overrules a verdict on the same generation."""
-        needed = subject.stored is None or (insist and subject.stored != verdict)
+    def report(self, version: PolicyVersion, readiness: Readiness, *, insist: bool) -> None:
+        """Queue a write if this generation has no condition yet or, with `insist`, has a different one."""
+        needed = version.stored is None or (insist and version.stored != readiness)
         with self._lock:
-            queued = self._pending.get(subject.namespace, {})
-            # A write that is queued or in flight is always followed by the latest verdict.
-            if subject.uid in queued or (needed and len(queued) < MAX_PENDING):
-                queued[subject.uid] = subject, verdict
-                self._pending[subject.namespace] = queued
+            queued = self._pending.get(version.namespace, {})
+            # A write that is queued or in flight is always followed by one with the latest result.
+            if version.uid in queued or (needed and len(queued) < MAX_PENDING):
+                queued[version.uid] = version, readiness
+                self._pending[version.namespace] = queued
 
     def run(self, stop: threading.Event) -> None:
         while not stop.wait(1 / WRITES_PER_SECOND):
@@ -79,9 +88,9 @@ class StatusWriter:
                 write = next(iter(queued.values()), None)
             if write is None:
                 continue
-            subject, verdict = write
+            version, readiness = write
             try:
-                self._write(subject, verdict)
+                self._write(version, readiness)
                 done = True
             except ApiError as error:
                 done = error.status in (400, 404, 413, 422)  # Trying again would change nothing.
@@ -89,22 +98,22 @@ class StatusWriter:
                     self._complain(error)
                     stop.wait(RETRY_SECONDS)
             with self._lock:
-                latest = self._pending.pop(subject.namespace).pop(subject.uid)
+                latest = self._pending.pop(version.namespace).pop(version.uid)
                 if not done or latest is not write:
-                    queued[subject.uid] = latest  # At the back, so that it holds up no other.
+                    queued[version.uid] = latest  # At the back, so that it holds up no other.
                 if queued:
-                    self._pending[subject.namespace] = queued
+                    self._pending[version.namespace] = queued
 
-    def _write(self, subject: Subject, verdict: Verdict) -> None:
+    def _write(self, version: PolicyVersion, readiness: Readiness) -> None:
         # Read first: usually another replica has written already.
-        policy = self._client.get(subject.resource, subject.name, subject.namespace)
-        found = Subject.of(subject.resource, policy)
-        if (found.uid, found.generation) == (subject.uid, subject.generation) and found.stored != verdict:
+        policy = self._client.get(version.resource, version.name, version.namespace)
+        found = PolicyVersion.of(version.resource, policy)
+        if (found.uid, found.generation) == (version.uid, version.generation) and found.stored != readiness:
             patch = {
                 "metadata": {"resourceVersion": policy["metadata"]["resourceVersion"]},
-                "status": {"conditions": [_condition(verdict, found.generation, _ready_condition(policy))]},
+                "status": {"conditions": [_condition(readiness, found.generation, _ready_condition(policy))]},
             }
-            self._client.patch(subject.resource, subject.name, patch, subject.namespace, subresource="status")
+            self._client.patch(version.resource, version.name, patch, version.namespace, subresource="status")
 
     def _complain(self, error: ApiError) -> None:
         if str(error) != self._complaint:
@@ -117,14 +126,14 @@ def _ready_condition(policy: Json) -> Json:
     return next((condition for condition in conditions if condition["type"] == "Ready"), {})
 
 
-def _condition(verdict: Verdict, generation: int, previous: Json) -> Json:
-    status = str(verdict == VALID)
+def _condition(readiness: Readiness, generation: int, previous: Json) -> Json:
+    status = str(readiness == VALID)
     since = previous.get("lastTransitionTime") if previous.get("status") == status else None
     return {
         "type": "Ready",
         "status": status,
-        "reason": verdict.reason,
-        "message": verdict.message,
+        "reason": readiness.reason,
+        "message": readiness.message,
         "observedGeneration": generation,
         "lastTransitionTime": since or datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
     }

@@ -1,4 +1,4 @@
-"""List, then watch, for as long as the process lives."""
+"""Lists a kind of object and then watches it, for as long as the process lives."""
 
 import logging
 import random
@@ -36,7 +36,14 @@ class Watch:
         namespace: str = "",
         selectors: Query | None = None,
         after: "Watch | None" = None,
+        lists: bool = True,
+        is_optional: bool = False,
     ) -> None:
+        """The first list waits for that of `after`.
+
+        Without `lists`, the watch starts from the present, and gives the sink an empty list after each gap.
+        With `is_optional`, it counts as listed after one attempt, so a missing right or CRD stops nothing.
+        """
         self.resource = resource
         self.listed = threading.Event()
         self.last_contact: float | None = None  # Unix time
@@ -46,6 +53,8 @@ class Watch:
         self._namespace = namespace
         self._selectors = selectors or {}
         self._after = after
+        self._lists, self._is_optional = lists, is_optional
+        self._is_refused = False
         self._backoff = FIRST_BACKOFF_SECONDS
 
     def run(self, stop: threading.Event) -> None:
@@ -58,16 +67,31 @@ class Watch:
                     version = self._follow(version, stop)
             except Exception as error:
                 # Any failure leads to a new list: the server may have come back with another history.
-                self._report(error)
+                if self._is_optional and isinstance(error, ApiError) and error.status in (403, 404):
+                    self._go_without(error)
+                else:
+                    self._report(error)
+                if self._is_optional:
+                    self.listed.set()  # Whatever went wrong, it must not keep the replica from being ready.
                 stop.wait(self._backoff * random.uniform(0.5, 1))
                 self._backoff = min(MAX_BACKOFF_SECONDS, self._backoff * 2)
 
     def _list(self) -> int:
-        listing = self._client.list(self.resource, self._namespace, self._selectors)
+        if self._lists:
+            listing = self._client.list(self.resource, self._namespace, self._selectors)
+        else:
+            listing = Listing(self._client.current_version(self.resource, self._namespace), iter(()))
         self._sink.replace(self.resource, listing)
         self.last_contact = time.time()
         self.listed.set()
         return listing.version
+
+    def _go_without(self, refusal: ApiError) -> None:
+        self.last_contact = time.time()  # The API server did answer, so no alert should fire.
+        if not self._is_refused:  # Say it once, since it may last for good.
+            self._is_refused = True
+            details = {"kind": self.resource.kind, "cause": str(refusal)}
+            log.warning("can't watch this kind; going on without it", extra=details)
 
     def _follow(self, version: int, stop: threading.Event) -> int:
         """Follow one connection to its end, and return where the next should start."""
@@ -84,7 +108,7 @@ class Watch:
             if event["type"] != "BOOKMARK":
                 self._sink.update(self.resource, event["object"], deleted=event["type"] == "DELETED")
             version, self.last_contact = version_of(event["object"]), time.time()
-        self.last_contact, self._backoff = time.time(), FIRST_BACKOFF_SECONDS
+        self.last_contact, self._backoff, self._is_refused = time.time(), FIRST_BACKOFF_SECONDS, False
         # A server that is shutting down ends every watch at once; don't spin on it.
         stop.wait(started + FIRST_BACKOFF_SECONDS - time.monotonic())
         return version

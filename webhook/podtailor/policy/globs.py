@@ -5,13 +5,20 @@ Tenants write globs, and fnmatch compiles each to a regular expression: a class 
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
 from operator import or_
+from string import ascii_letters, digits
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 _MAX_CACHED_LENGTH = 1024  # a task's name is cut to this
 _ranges_of = re.compile(r"(.)(?:-(.))?", re.DOTALL).findall
+_WILDCARD = re.compile(r"[*?\[\]]")
+_ONE_CHARACTER = re.compile(r"\?|\[!?.[^\]]{0,255}\]")
+_LABEL_CHARACTERS = f"{ascii_letters}{digits}-_."
 
 
 def matches(name: str, glob: str) -> bool:
@@ -87,3 +94,50 @@ def _matches_by_index(name: _Index, glob: str) -> bool:
             reached = (reached & name.between(character, character)) << 1
         reached &= everywhere
     return bool(reached >> name.length)
+
+
+def example_of(glob: str) -> str:
+    """Return a short name that the glob matches, unless it has a class that no label value can match."""
+
+    def one_character(wildcard: re.Match[str]) -> str:
+        return next((c for c in _LABEL_CHARACTERS if matches(c, wildcard[0])), "")
+
+    return _ONE_CHARACTER.sub(one_character, glob).replace("*", "")
+
+
+def lookup_cost(glob: str) -> int:
+    """Return 1, plus the number of characters from the glob's first wildcard to its last."""
+    start, end = _literal_ends(glob)
+    return 1 + max(len(glob) - len(start) - len(end), 0)
+
+
+def _literal_ends(glob: str) -> tuple[str, str]:
+    """Return the text before the first wildcard, and the text after the last."""
+    parts = _WILDCARD.split(glob)
+    return parts[0], parts[-1]
+
+
+class GlobIndex(Generic[T]):
+    """Finds the values whose globs match a name, without trying every glob.
+
+    Each glob is filed under its literal start or its literal end, whichever is longer.
+    """
+
+    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
+        self._names: dict[str, list[T]] = {}
+        # A cut of the name, as a slice's bounds → the text there → glob → values
+        self._globs: dict[tuple[int, int | None], dict[str, dict[str, list[T]]]] = {}
+        for glob, value in entries:
+            start, end = _literal_ends(glob)
+            if start == glob:
+                self._names.setdefault(glob, []).append(value)
+            else:
+                cut, text = ((-len(end), None), end) if len(end) > len(start) else ((0, len(start)), start)
+                self._globs.setdefault(cut, {}).setdefault(text, {}).setdefault(glob, []).append(value)
+
+    def find(self, name: str) -> Iterator[T]:
+        yield from self._names.get(name, ())
+        for (low, high), by_text in self._globs.items():
+            for glob, values in by_text.get(name[low:high], {}).items():
+                if matches(name, glob):
+                    yield from values

@@ -1,34 +1,40 @@
-"""Answers "what applies in this namespace?". Writers take a lock; admission reads without one."""
+"""Stores the configuration, and finds the settings for a pod. Only writes and cache misses take the lock."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
 from podtailor.kube.tree import Json
+from podtailor.policy.catalog.budget import BUDGETS, Usage, essentials, namespace_over_budget
+from podtailor.policy.catalog.limit_ranges import LIMIT_RANGE, read_limit_range
+from podtailor.policy.catalog.namespace import NamespaceView, PolicySet
+from podtailor.policy.catalog.native_templates import NativeTemplates, StoredTemplate
 from podtailor.policy.catalog.objects import (
     CLUSTER_POLICY,
     NAMESPACE_POLICY,
+    POD_TEMPLATE,
+    POLICY_SPECS,
     Policy,
-    Template,
-    read_native_template,
     read_policy,
 )
-from podtailor.policy.catalog.settings import Settings, combine
-from podtailor.policy.lazy import LazyMapping, pack
-from podtailor.policy.problems import Problem
+from podtailor.policy.catalog.profiles import Profiles
+from podtailor.policy.catalog.scopes import DOMAIN, PROJECT, label_of
+from podtailor.policy.catalog.settings import Settings
+from podtailor.policy.problems import Invalid, Problem
+from podtailor.policy.spec.profile import TASK_PROFILE, Profile, read_profile
 
-KINDS = (CLUSTER_POLICY, NAMESPACE_POLICY, "PodTemplate", "Namespace")
+NAMESPACE = "Namespace"
+NAMESPACED_KINDS = (NAMESPACE_POLICY, POD_TEMPLATE, LIMIT_RANGE, TASK_PROFILE)
+KINDS = (CLUSTER_POLICY, *NAMESPACED_KINDS, NAMESPACE)
 
 # Without --live a review can name any namespace, so the cache needs a bound. No real cluster nears it.
-_MAX_CACHED_NAMESPACES = 20_000
+MAX_CACHED_SETTINGS = 20_000
 
-# Compiled forms take tens of times their JSON. A namespace with up to this much JSON keeps its own.
+# Compiled policies take tens of times the memory of their JSON. A namespace that has compiled up to this
+# much JSON always keeps the result.
 SMALL_BYTES = 16 * 1024
-# Larger ones share this much: all that one namespace may have. The oldest makes way, and compiles again.
-SHARED_BYTES = 2 * 2**20
-_BYTES_PER_POLICY = 128  # about its kind and metadata, which an empty one has too
+# Larger namespaces share this much. The oldest one is dropped to make room, and compiles again when needed.
+SHARED_BYTES = 3 * 2**20
 
 _SHADOWED = Problem((), "has no effect, because a --config file holds an object with the same name")
 
@@ -44,10 +50,9 @@ class Checked(NamedTuple):
 
 
 def check(obj: Json) -> Checked:
-    """Does the slow part of `Catalog.put`, and needs no lock. `obj` is of one of KINDS."""
+    """Validate an object of one of KINDS. This is the slow half of `Catalog.put`, and needs no lock."""
     kind, metadata = obj["kind"], obj["metadata"]
-    is_namespaced = kind in (NAMESPACE_POLICY, "PodTemplate")
-    namespace = (metadata.get("namespace") or "default") if is_namespaced else ""
+    namespace = (metadata.get("namespace") or "default") if kind in NAMESPACED_KINDS else ""
     return Checked(kind, namespace, metadata["name"], *_read(obj))
 
 
@@ -55,124 +60,231 @@ class Catalog:
     def __init__(self, shared_namespace: str | None = None) -> None:
         self.shared_namespace = shared_namespace
         self._lock = threading.Lock()
-        # (kind, namespace) → name → a Policy, a PodTemplate as JSON, or a Namespace's labels
-        self._objects: dict[tuple[str, str], dict[str, Any]] = {}
-        self._pinned: set[tuple[str, str, str]] = set()
-        self._faults: dict[str, str] = {}
-        self._settings: dict[str, Settings] = {}
-        self._large: dict[str, int] = {}  # the size of each large namespace in _settings, oldest first
-        self._shared_templates: Mapping[str, Template] = {}
+        self._objects: dict[tuple[str, str], dict[str, Any]] = {}  # (kind, namespace) → name → `_read`'s
+        self._pinned: dict[tuple[str, str], set[str]] = {}
+        self._over_budget: dict[str, str] = {}  # namespace → the kind of which it has too much
+        self._profiles = Profiles()
+        self._changed: set[str] = set()
+
+        self._views: dict[str, NamespaceView] = {}
+        self._large: dict[str, int] = {}  # the size of each view above SMALL_BYTES, oldest first
+        self._cluster_sets: dict[tuple[Policy, ...], PolicySet] = {}  # shared by namespaces that are alike
+        self._shared_templates: NativeTemplates | None = None
+        self._settings_made = 0
+
+    def copy(self) -> "Catalog":
+        """Return an independent catalog that shares the checked objects."""
+        copy = Catalog(self.shared_namespace)
+        with self._lock:
+            copy._objects = {key: dict(named) for key, named in self._objects.items()}
+            copy._pinned = {key: set(names) for key, names in self._pinned.items()}
+            copy._over_budget = dict(self._over_budget)
+            copy._profiles.by_task = dict(self._profiles.by_task)
+        return copy
 
     def put(self, obj: Json, *, pinned: bool = False) -> Sequence[Problem]:
         return self.store(check(obj), pinned=pinned)
 
+    def put_listed(self, objects: Iterable[Json]) -> None:
+        """Add objects that were listed from a cluster. As in a replica, they count toward budgets."""
+        used: dict[tuple[str, str], Usage] = {}
+        for obj in objects:
+            self.put(obj)
+            if obj["kind"] in BUDGETS:
+                key = obj["metadata"].get("namespace") or "default", obj["kind"]
+                used[key] = used.get(key, Usage()).plus(Usage.of(obj, essentials(obj)))
+        for (namespace, kind), usage in used.items():
+            if not usage.fits(BUDGETS[kind]):
+                self.set_over_budget(namespace, kind)
+
     def store(self, checked: Checked, *, pinned: bool = False) -> Sequence[Problem]:
-        """Adds or replaces an object, and returns its problems. A pinned one never changes or goes."""
+        """Add or replace an object, and return its problems. A pinned object is never replaced or removed."""
         kind, namespace, name, stored, problems = checked
         with self._lock:
-            if (kind, namespace, name) in self._pinned:
+            if name in self._pinned.get((kind, namespace), ()):
                 return (_SHADOWED,)
             if pinned:
-                self._pinned.add((kind, namespace, name))
-            self._objects.setdefault((kind, namespace), {})[name] = stored
-            self._outdate(kind, namespace or name)
+                self._pinned.setdefault((kind, namespace), set()).add(name)
+            named = self._objects.setdefault((kind, namespace), {})
+            old, named[name] = named.get(name), stored
+            self._outdate(kind, namespace or name, old, stored)
         return problems
 
     def discard(self, kind: str, namespace: str, name: str) -> None:
         with self._lock:
-            named = self._objects.get((kind, namespace), {})
-            if name in named and (kind, namespace, name) not in self._pinned:
-                del named[name]
+            named = self._named(kind, namespace)
+            if name in named and name not in self._pinned.get((kind, namespace), ()):
+                self._outdate(kind, namespace or name, named.pop(name), None)
                 if not named:
                     del self._objects[kind, namespace]
-                self._outdate(kind, namespace or name)
 
-    def set_fault(self, namespace: str, message: str | None) -> None:
-        """While it has a fault, a namespace's pods can't be decided."""
+    def set_over_budget(self, namespace: str, kind: str | None) -> None:
+        """Say that a namespace has too many objects of this kind, which fails all its pods, or no longer."""
         with self._lock:
-            if message:
-                self._faults[namespace] = message
+            if kind:
+                self._over_budget[namespace] = kind
             else:
-                self._faults.pop(namespace, None)
+                self._over_budget.pop(namespace, None)
+            self._changed.add(namespace)
             self._forget(namespace)
 
-    def knows_namespace(self, name: str) -> bool:
-        return name in self._objects.get(("Namespace", ""), ())
-
-    def policies(self) -> Iterator[Policy]:
-        with self._lock:
-            return iter(self._all_of((CLUSTER_POLICY, NAMESPACE_POLICY)))
-
-    def settings(self, namespace: str) -> Settings:
-        """Combined for the first pod after a change, so that one cluster policy doesn't redo them all."""
-        if settings := self._settings.get(namespace):
+    def settings(self, namespace: str, project: str | None = None, domain: str | None = None) -> Settings:
+        """Return the settings for an object with these labels. None stands for a missing label."""
+        view = self._views.get(namespace)
+        if view and (settings := view.cached.get(view.select(project, domain))):
             return settings
-        # Only a call: if a review is interrupted at a loop's jump in this block, Python 3.13 keeps the lock.
         with self._lock:
-            return self._keep(namespace, self._combine(namespace))
+            return self._combine(namespace, project, domain)
 
-    def _keep(self, namespace: str, settings: Settings) -> Settings:
-        if len(self._settings) >= _MAX_CACHED_NAMESPACES:
-            self._forget_all()
-        self._forget(namespace)
-        if settings.own_size > SMALL_BYTES:
-            while self._large and sum(self._large.values()) + settings.own_size > SHARED_BYTES:
-                self._forget(next(iter(self._large)))
-            self._large[namespace] = settings.own_size
-        self._settings[namespace] = settings
-        return settings
+    def settings_for(self, namespace: str, manifest: Json) -> Settings:
+        """Return the settings for a pod or a job, by its labels `project` and `domain`."""
+        view = self._views.get(namespace)
+        if view and not view.base.scopes:
+            return self.settings(namespace)
+        return self.settings(namespace, label_of(manifest, PROJECT), label_of(manifest, DOMAIN))
+
+    def scopes(self, namespace: str) -> Iterator[tuple[str, str, Settings]]:
+        """Yield a project, a domain and their settings, for each set of policies that pods can select here.
+
+        The names are made from the policies' globs. The empty string stands for one that no policy names.
+        """
+        for project, domain, _ in self.view(namespace).examples():
+            yield project, domain, self.settings(namespace, project, domain)
+
+    def left_out(self, namespace: str, project: str | None, domain: str | None) -> list[Policy]:
+        """Return the policies that select the namespace, but not this project and domain."""
+        view = self.view(namespace)
+        policies = (policy for kind in (view.cluster, view.own) for _, policy in sorted(kind.all.items()))
+        return [policy for policy in policies if policy.scope and not policy.scope.selects(project, domain)]
+
+    def view(self, namespace: str) -> NamespaceView:
+        """Return a namespace's configuration as it is now, in a view that no review shares."""
+        with self._lock:
+            return self._new_view(namespace)
+
+    def knows_namespace(self, name: str) -> bool:
+        return name in self._named(NAMESPACE)
+
+    def namespaces(self) -> set[str]:
+        """Return the name of each Namespace, and of each namespace that has policies or PodTemplates."""
+        with self._lock:
+            used = {where for kind, where in self._objects if kind in (NAMESPACE_POLICY, POD_TEMPLATE)}
+            return {*self._named(NAMESPACE), *used, *self._over_budget}
+
+    def names(self, kind: str) -> set[tuple[str, str]]:
+        """Return the namespace and the name of each object of a kind."""
+        with self._lock:
+            return {
+                (key[1], name) for key, named in self._objects.items() if key[0] == kind for name in named
+            }
+
+    def policies(self, namespace: str | None = None) -> list[Policy]:
+        """Return a namespace's own policies, or the cluster's for the empty string, or else all."""
+        with self._lock:
+            return [
+                policy
+                for (kind, where), named in self._objects.items()
+                if kind in POLICY_SPECS and namespace in (None, where)
+                for policy in named.values()
+            ]
+
+    def profiles(self, namespace: str) -> list[Profile]:
+        with self._lock:
+            return list(self._named(TASK_PROFILE, namespace).values())
+
+    def take_changed(self) -> set[str]:
+        """Return the namespaces whose policies, templates or labels have changed since the last call.
+
+        The empty string stands for a cluster policy, whose change may reach any namespace.
+        """
+        with self._lock:
+            changed, self._changed = self._changed, set()
+        return changed
 
     def _named(self, kind: str, namespace: str = "") -> dict[str, Any]:
         return self._objects.get((kind, namespace), {})
 
-    def _all_of(self, kinds: Sequence[str]) -> list[Any]:
-        return [obj for (kind, _), named in self._objects.items() if kind in kinds for obj in named.values()]
-
-    def _combine(self, namespace: str) -> Settings:
-        labels = {**self._named("Namespace").get(namespace, {}), "kubernetes.io/metadata.name": namespace}
-        cluster = [p for p in self._named(CLUSTER_POLICY).values() if p.selects(namespace, labels)]
-        own = [policy.uncompiled() for policy in self._named(NAMESPACE_POLICY, namespace).values()]
-        native = self._named("PodTemplate", namespace)
-        return combine(
-            [*cluster, *own],
-            _templates(native),
-            self._shared_templates,
-            self._faults.get(namespace),
-            namespace,
-            own_size=sum(policy.size + _BYTES_PER_POLICY for policy in own) + sum(map(len, native.values())),
+    def _new_view(self, namespace: str) -> NamespaceView:
+        labels = {**self._named(NAMESPACE).get(namespace, {}), "kubernetes.io/metadata.name": namespace}
+        cluster = tuple(p for p in self._named(CLUSTER_POLICY).values() if p.selects(namespace, labels))
+        if cluster not in self._cluster_sets:
+            self._cluster_sets[cluster] = PolicySet(cluster)
+        if self._shared_templates is None:
+            shared = self.shared_namespace or ""
+            self._shared_templates = NativeTemplates(self._named(POD_TEMPLATE, shared), shared)
+        too_many = self._over_budget.get(namespace)
+        limit_ranges = sorted(self._named(LIMIT_RANGE, namespace).items())
+        base = Settings(
+            native=NativeTemplates(self._named(POD_TEMPLATE, namespace), namespace),
+            shared=self._shared_templates,
+            over_budget=namespace_over_budget(namespace, too_many) if too_many else None,
+            namespace=namespace,
+            limit_ranges=tuple(item for _, items in limit_ranges for item in items),
+            profiles=self._profiles,
         )
+        own = PolicySet(
+            policy for policy in self._named(NAMESPACE_POLICY, namespace).values() if policy.scope
+        )
+        from_files = self._pinned.get((NAMESPACE_POLICY, namespace), ())
+        return NamespaceView(base, self._cluster_sets[cluster], own, from_files)
 
-    def _outdate(self, kind: str, namespace: str) -> None:
-        is_shared = kind == "PodTemplate" and namespace == self.shared_namespace
-        if is_shared:
-            self._shared_templates = _templates(self._named(kind, namespace))
-        if is_shared or kind == CLUSTER_POLICY:
+    def _combine(self, namespace: str, project: str | None, domain: str | None) -> Settings:
+        """Make and cache settings. It waits for the first pod, so that a change redoes no idle namespace."""
+        self._settings_made += 1
+        if self._settings_made > MAX_CACHED_SETTINGS:
+            self._forget_all()
+        view = self._views[namespace] = self._views.get(namespace) or self._new_view(namespace)
+        selection = view.select(project, domain)
+        settings = view.cached.get(selection) or view.combine(selection, keep=True)
+        if view.size > SMALL_BYTES:
+            self._large.pop(namespace, None)
+            self._large[namespace] = view.size
+            # One Settings may exceed the room by itself, and must not be made again for every pod.
+            kept = 1 if len(view.cached) == 1 else 0
+            while len(self._large) > kept and sum(self._large.values()) > SHARED_BYTES:
+                self._forget(next(iter(self._large)))
+        return settings
+
+    def _outdate(self, kind: str, namespace: str, old: Any, new: Any) -> None:
+        if kind == TASK_PROFILE:
+            self._profiles.replace(namespace, old, new)
+            return
+        self._changed.add("" if kind == CLUSTER_POLICY else namespace)
+        if kind == POD_TEMPLATE and namespace == self.shared_namespace:
+            self._shared_templates = None
+            self._forget_all()
+        elif kind == CLUSTER_POLICY:
             self._forget_all()
         else:
             self._forget(namespace)
 
     def _forget(self, namespace: str) -> None:
-        self._settings.pop(namespace, None)
+        self._views.pop(namespace, None)
         self._large.pop(namespace, None)
 
     def _forget_all(self) -> None:
-        self._settings.clear()
+        self._views.clear()
         self._large.clear()
+        self._cluster_sets.clear()
+        self._settings_made = 0
 
 
 def _read(obj: Json) -> tuple[Any, Sequence[Problem]]:
-    """What the catalog keeps of an object, and the object's problems."""
-    kind, metadata = obj["kind"], obj["metadata"]
-    if kind == "Namespace":
-        return metadata.get("labels") or {}, ()
-    if kind == "PodTemplate":
-        slim = {"kind": kind, "metadata": {"name": metadata["name"]}, "template": obj.get("template")}
-        return pack(slim), read_native_template(slim).problems
+    """Return what the catalog keeps of an object, and the object's problems."""
+    kind = obj["kind"]
+    if kind == NAMESPACE:
+        return obj["metadata"].get("labels") or {}, ()
+    if kind == LIMIT_RANGE:
+        try:
+            return read_limit_range(obj), ()
+        except Invalid as invalid:
+            return (), invalid.problems
+    if kind == POD_TEMPLATE:
+        return (template := StoredTemplate.of(obj)), template.problems
+    if kind == TASK_PROFILE:
+        return (profile := read_profile(obj)), profile.problems
     policy = read_policy(obj)
     if kind == CLUSTER_POLICY:
-        _ = policy.spec, policy.rules  # Every pod needs them, so no pod should wait for them.
+        # Every pod needs these, so compile them now and not during a review.
+        _ = policy.spec, policy.rules, dict(policy.accelerators)
     return policy, policy.problems
-
-
-def _templates(stored: Mapping[str, bytes]) -> Mapping[str, Template]:
-    return LazyMapping(dict(stored), lambda _, json: read_native_template(orjson.loads(json)))

@@ -1,25 +1,27 @@
 """Policies and native PodTemplates, read from their objects. An invalid one keeps its problems."""
 
 import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import orjson
 
 from podtailor.kube.selectors import Selector, selects
 from podtailor.kube.tree import Json
+from podtailor.policy.catalog.scopes import Scope
 from podtailor.policy.devices.accelerators import PolicyAccelerators
+from podtailor.policy.devices.gpus import standard_name
 from podtailor.policy.fragments.fragment import Fragment, read_fragment
 from podtailor.policy.fragments.layers import Layer, LayerId, LayerKind, Origin, Rank
 from podtailor.policy.fragments.schema_reader import Dialect
-from podtailor.policy.fragments.substitution import marked
+from podtailor.policy.fragments.substitution import labels_of, marked
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import LazyMapping, PackedEntries, lazy, pack, pack_entries
-from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
 from podtailor.policy.spec import models
 from podtailor.policy.spec.rule_models import When
-from podtailor.policy.spec.validation import SCOPE_FIELDS, spec_problems
+from podtailor.policy.spec.validation import validate_spec
 from podtailor.policy.spec.values import read_template
 
 API_VERSION = "podtailor.io/v1alpha1"
@@ -30,7 +32,15 @@ POLICY_SPECS: dict[str, type[models.PolicySpec]] = {
     NAMESPACE_POLICY: models.PolicySpec,
 }
 
-# The parts of a spec that are compiled apart, and how each is kept until then.
+POD_TEMPLATE = "PodTemplate"
+
+# The fields that say which objects a policy selects.
+_SELECTING = {
+    CLUSTER_POLICY: ("namespaces", "namespaceSelector", "projects", "domains"),
+    NAMESPACE_POLICY: ("projects", "domains"),
+}
+
+# The sections of a spec that are compiled separately, and the function that packs each one until then.
 _SECTIONS: dict[str, Callable[[Any], bytes]] = {
     "templates": pack_entries,
     "accelerators": pack,
@@ -40,7 +50,7 @@ _SECTIONS: dict[str, Callable[[Any], bytes]] = {
 
 @dataclass(frozen=True, slots=True)
 class Template:
-    """One fragment, ready as a layer under the pod and as one over it."""
+    """A named fragment, as two layers: one for `template` and one for `override-template`."""
 
     origin: Origin
     under: Layer
@@ -57,26 +67,32 @@ class Template:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Rule:
-    name: str  # with its policy
+    name: str  # includes the policy's name
     selector: Selector
     gpu: bool | None
     layers: tuple[Layer, ...]
     spec: models.Rule
-    when: When | None  # where it has conditions beyond `selector` and `gpu`
+    when: When | None  # None unless it has conditions besides `selector` and `gpu`
     origin: Origin
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """A policy that has been checked. It is held as JSON, and each part is compiled on first use."""
+    """A policy that has been checked. It is held as JSON, and each section is compiled on first use."""
 
     kind: str
     name: str
     origin: Origin
     is_audit: bool
     problems: tuple[Problem, ...]
-    # Each of _SECTIONS that it has, and the rest as `spec`. Of an invalid policy, only whom it affects.
+    # Each of _SECTIONS that it has, and the rest as `spec`. An invalid policy keeps only _SELECTING.
     json: Mapping[str, bytes]
+    scope: Scope | None  # None if one of _SELECTING is unreadable: the policy then selects nothing.
+    is_self_contained: bool = True  # It can't make another policy fail, and no other can make it fail.
+
+    def __getstate__(self) -> Json:
+        """Pickle the JSON, and nothing that has been compiled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def size(self) -> int:
@@ -84,11 +100,12 @@ class Policy:
 
     @property
     def has_settings(self) -> bool:
-        """Whether `spec` says more than its mode and whom it selects."""
-        return bool(self.spec.model_fields_set - {"mode", "namespaces", "namespace_selector"})
+        """Whether `spec` sets anything besides the mode and which objects the policy selects."""
+        selecting = {"namespaces", "namespace_selector", "projects", "domains"}
+        return bool(self.spec.model_fields_set - {"mode", *selecting})
 
     def uncompiled(self) -> "Policy":
-        """A copy that shares the JSON. What the copy compiles is freed with it."""
+        """Return a copy that shares the JSON. Whatever the copy compiles is freed with the copy."""
         return replace(self)
 
     @lazy
@@ -117,17 +134,29 @@ class Policy:
         written = orjson.loads(self.json.get(name, b"{}"))
         return marked(written) if name != "spec" and self.spec.substitute else written
 
+    def fragments(self) -> Iterator[tuple[Location, Fragment]]:
+        """Yield every fragment of the policy, with its path in the object."""
+        for name, template in self.templates.items():
+            yield ("spec", "templates", name), template.over.fragment
+        for name, accelerator in self.accelerators.items():
+            if accelerator.spec.fragment:
+                yield ("spec", "accelerators", name, "fragment"), accelerator.spec.fragment
+        for index, rule in enumerate(self.rules):
+            for part, fragment in rule.spec.fragments():
+                yield ("spec", "rules", index, part), fragment
+
     def selects(self, namespace: str, labels: Mapping[str, str]) -> bool:
-        if self.kind == NAMESPACE_POLICY:
-            return True
+        """Return whether the policy selects this namespace, for at least some projects and domains."""
+        if self.scope is None or self.kind == NAMESPACE_POLICY:
+            return self.scope is not None
         spec = self.spec
-        if "spec" not in self.json or not isinstance(spec, models.ClusterPolicySpec):
-            return False
+        assert isinstance(spec, models.ClusterPolicySpec)
         is_named = not spec.namespaces or matches_any(namespace, spec.namespaces)
         return is_named and selects(spec.namespace_selector, labels)
 
 
 def origin_of(obj: Json) -> Origin:
+    """Return the object's kind, name and version: a policy's generation, or else a digest of its content."""
     metadata = obj["metadata"]
     version = metadata.get("generation") if obj["kind"] in POLICY_SPECS else None
     if version is None:
@@ -137,26 +166,44 @@ def origin_of(obj: Json) -> Origin:
 
 
 def read_policy(obj: Json) -> Policy:
+    """Check a policy object. An invalid one comes back with its problems."""
     kind, origin = obj["kind"], origin_of(obj)
     written = {} if obj.get("spec") is None else obj["spec"]
-    problems = spec_problems(POLICY_SPECS[kind], written)
     is_audit = isinstance(written, dict) and str(written.get("mode")).lower() == "audit"
-    if problems:
-        json = _scope_of_invalid(kind, written if isinstance(written, dict) else {})
-    else:
-        json = {name: keep(written[name]) for name, keep in _SECTIONS.items() if written.get(name)}
-        json["spec"] = pack({name: value for name, value in written.items() if name not in _SECTIONS})
-    return Policy(kind, origin.name, origin, is_audit, problems, json)
+    try:
+        spec = validate_spec(POLICY_SPECS[kind], written)
+    except Invalid as invalid:
+        return Policy(kind, origin.name, origin, is_audit, invalid.problems, *_selection_of(kind, written))
+    json = {name: keep(written[name]) for name, keep in _SECTIONS.items() if written.get(name)}
+    json["spec"] = pack({name: value for name, value in written.items() if name not in _SECTIONS})
+    return Policy(kind, origin.name, origin, is_audit, (), json, Scope.of(spec), _is_self_contained(spec))
 
 
-def _scope_of_invalid(kind: str, written: Json) -> dict[str, bytes]:
-    """A scope that can't be read is left out. It then selects nothing, rather than stop the whole cluster."""
-    scope = {name: written.get(name) for name in SCOPE_FIELDS}
-    is_readable = kind == CLUSTER_POLICY and not spec_problems(models.ClusterPolicySpec, scope)
-    return {"spec": pack(scope)} if is_readable else {}
+def _selection_of(kind: str, written: Any) -> tuple[dict[str, bytes], Scope | None]:
+    """Return the JSON and the scope of an invalid policy.
+
+    If they can't be read either, the policy selects nothing. Otherwise one typo could stop the whole cluster.
+    """
+    selecting = {name: written.get(name) for name in _SELECTING[kind]} if isinstance(written, dict) else {}
+    try:
+        return {"spec": pack(selecting)}, Scope.of(validate_spec(POLICY_SPECS[kind], selecting))
+    except Invalid:
+        return {}, None
+
+
+def _is_self_contained(spec: models.PolicySpec) -> bool:
+    """Policies affect each other through what counts as a GPU, `extends`, and the labels that rules set."""
+    fragments = [fragment for rule in spec.rules or () for _, fragment in rule.fragments()]
+    amounts = [listed for each in fragments for sides in each.all_amounts() for listed in sides.values()]
+    return (
+        not (spec.gpu or spec.accelerators or spec.substitute)
+        and not any(map(labels_of, fragments))
+        and all(standard_name(name) for listed in amounts for name in listed)
+    )
 
 
 def read_native_template(obj: Json) -> Template:
+    """Compile a PodTemplate object. An invalid one comes back empty, with its problems."""
     name, origin = obj["metadata"]["name"], origin_of(obj)
     try:
         return Template.of(name, origin, read_fragment(obj.get("template") or {}, Dialect.TEMPLATE))

@@ -1,36 +1,67 @@
-"""Everything that applies in one namespace, combined from its policies on first use."""
+"""Everything that applies to a pod, combined from the policies that select it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from podtailor.kube.quantity import Quantity
+from podtailor.kube.tree import Json
+from podtailor.policy.catalog.fault import Fault
+from podtailor.policy.catalog.limit_ranges import LimitRangeItem
+from podtailor.policy.catalog.native_templates import NativeTemplates
 from podtailor.policy.catalog.objects import CLUSTER_POLICY, Policy, Rule, Template
+from podtailor.policy.catalog.profiles import Profiles, TaskProfiles
+from podtailor.policy.catalog.scopes import ScopeIndex, label_of
 from podtailor.policy.devices.accelerators import Accelerators
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.devices.vendors import MODEL_LABELS, NVIDIA, SHARES
-from podtailor.policy.fragments.layers import Origin
+from podtailor.policy.fragments.layers import Layer, Origin
 from podtailor.policy.fragments.substitution import labels_of
 from podtailor.policy.lazy import lazy
-from podtailor.policy.problems import Problem, Reason
+from podtailor.policy.problems import Location, Problem, Reason
 from podtailor.policy.spec import models
+from podtailor.policy.spec.profile import TASK_LABELS, Profile
 from podtailor.policy.spec.values import rule_gpu_fault
 
-# Each audit's settings repeat parts of the namespace's, so past this many bytes in all they aren't kept.
+# Each Audit policy needs settings of its own. They are cached while their total size stays below this.
 _MAX_KEPT_AUDIT_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True, eq=False)
 class Settings:
-    """A namespace's settings. Making one is cheap; the first read of a `lazy` member may compile policies."""
+    """The settings of one namespace, project and domain.
 
-    policies: tuple[Policy, ...]  # those in force, the cluster's first
-    audited: tuple[Policy, ...]  # those in Audit mode
-    native: Mapping[str, Template]  # the namespace's own PodTemplates
-    shared: Mapping[str, Template]  # those of the shared namespace
-    fault: str | None
-    namespace: str
-    own_size: int  # of the namespace's own policies and PodTemplates, as JSON
+    Making one is cheap. The first read of a `lazy` member may compile policies.
+    """
+
+    policies: tuple[Policy, ...] = ()  # those in force, the cluster's first
+    audited: tuple[Policy, ...] = ()  # those in Audit mode
+    native: NativeTemplates = field(default_factory=NativeTemplates)  # the namespace's own PodTemplates
+    shared: NativeTemplates = field(default_factory=NativeTemplates)  # those of the shared namespace
+    over_budget: Fault | None = None
+    namespace: str = ""
+    own_size: int = 0  # bytes of JSON in the selected TailorPolicies and the namespace's PodTemplates
+    limit_ranges: tuple[LimitRangeItem, ...] = ()
+    scopes: tuple[ScopeIndex, ...] = ()  # empty unless a policy of this namespace has projects or domains
+    profiles: Profiles = field(default_factory=Profiles)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the sources, and nothing that has been compiled."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def profile(self, project: str, domain: str, task: str, asked: str) -> Profile | None:
+        """Return the task's profile for the size that `asked` spells. An invalid one has `problems`."""
+        found = self.profiles.of_task((self.namespace, project, domain, task))
+        return next((profile for profile in found if profile.key and profile.key.asked == asked), None)
+
+    def profiles_of(self, manifest: Json) -> TaskProfiles:
+        """Return the profiles of the object's task. Pickling leaves all profiles out, so send these too."""
+        task = (self.namespace, *(label_of(manifest, key) or "" for key in TASK_LABELS))
+        return {task: found} if (found := self.profiles.of_task(task)) else {}
+
+    def use_profiles(self, profiles: TaskProfiles) -> None:
+        """Give unpickled settings the result of `profiles_of`, in place of any earlier one."""
+        self.profiles.by_task = profiles
 
     @lazy
     def origins(self) -> tuple[Origin, ...]:
@@ -38,8 +69,8 @@ class Settings:
 
     @lazy
     def faults(self) -> tuple[Problem, ...]:
-        """Why no pod can be admitted here."""
-        return tuple(_faults(self.policies, self.gpu, self.fault))
+        """The problems that keep every pod from being admitted. `faults_in` lists the others too."""
+        return tuple(_faults(self.policies, self.gpu, self.over_budget))
 
     @lazy
     def platform_defaults(self) -> Mapping[str, Quantity]:
@@ -55,7 +86,7 @@ class Settings:
 
     @lazy
     def cluster_gpus(self) -> tuple[GpuSettings, ...]:
-        """What the cluster's policies call a GPU, which no namespace can take out of their guardrails."""
+        """What the cluster's policies count as a GPU. Caps use these too, so a namespace can't dodge one."""
         cluster = [policy for policy in self.policies if policy.kind == CLUSTER_POLICY]
         defining = [policy for policy in cluster if policy.spec.gpu or policy.accelerators]
         views = [cluster, *([policy] for policy in defining if len(defining) > 1)]
@@ -63,7 +94,7 @@ class Settings:
 
     @lazy
     def templates(self) -> tuple[Mapping[str, Template], ...]:
-        """In the order of look-up."""
+        """The sources of templates, in the order in which a name is looked up."""
         cluster = [policy.templates for policy in self.policies if policy.kind == CLUSTER_POLICY]
         local = [policy.templates for policy in self.policies[len(cluster) :]]
         return tuple(filter(None, (*reversed(local), self.native, *reversed(cluster), self.shared)))
@@ -101,12 +132,12 @@ class Settings:
 
     @lazy
     def rule_labels(self) -> Mapping[str, str]:
-        """Each label that any rule sets, and one such rule."""
+        """Each label that a rule sets, with the name of one rule that sets it."""
         return {key: r.name for r in self.rules for layer in r.layers for key in labels_of(layer.fragment)}
 
     @lazy
     def max_deadline(self) -> tuple[int, Origin] | None:
-        """The lowest `maxActiveDeadlineSeconds`, and whose it is."""
+        """The lowest `maxActiveDeadlineSeconds`, with the policy that sets it."""
         limits = ((rails.max_active_deadline_seconds, origin) for origin, rails in self.guardrails)
         return min(((seconds, origin) for seconds, origin in limits if seconds), default=None)
 
@@ -126,33 +157,27 @@ class Settings:
     def _cluster_guardrails(self) -> list[models.ClusterGuardrails]:
         return [rails for _, rails in self.guardrails if isinstance(rails, models.ClusterGuardrails)]
 
-    def with_in_force(self, audited: Policy) -> "Settings":
-        """The settings if this Audit policy were in force. They share all that the policies have compiled."""
+    def with_in_force(self, *audited: Policy) -> "Settings":
+        """Return the settings as they would be if these Audit policies were in force."""
         if settings := self._kept_audits.get(audited):
             return settings
-        settings = replace(self, policies=_in_order([*self.policies, audited]), audited=(), fault=None)
-        if not audited.accelerators:
+        settings = replace(self, policies=_in_order([*self.policies, *audited]), audited=(), over_budget=None)
+        if not any(policy.accelerators for policy in audited):
             vars(settings)["accelerators"] = self.accelerators
         if len(self.audited) * self.own_size <= _MAX_KEPT_AUDIT_BYTES:
             self._kept_audits[audited] = settings
         return settings
 
     @lazy
-    def _kept_audits(self) -> dict[Policy, "Settings"]:
+    def _kept_audits(self) -> dict[tuple[Policy, ...], "Settings"]:
         return {}
 
 
-def combine(
-    policies: Sequence[Policy] = (),
-    native: Mapping[str, Template] | None = None,
-    shared: Mapping[str, Template] | None = None,
-    fault: str | None = None,
-    namespace: str = "",
-    own_size: int = 0,
-) -> Settings:
+def combine(policies: Sequence[Policy] = (), base: Settings | None = None) -> Settings:
+    """Return the settings that these policies make. Everything else is taken from `base`."""
     in_force = _in_order(policy for policy in policies if not policy.is_audit)
     audited = _in_order(policy for policy in policies if policy.is_audit)
-    return Settings(in_force, audited, native or {}, shared or {}, fault, namespace, own_size)
+    return replace(base or Settings(), policies=in_force, audited=audited)
 
 
 def _in_order(policies: Iterable[Policy]) -> tuple[Policy, ...]:
@@ -176,13 +201,22 @@ def _gpu_settings(policies: Sequence[Policy], accelerators: Accelerators) -> Gpu
     )
 
 
-def _faults(policies: Sequence[Policy], gpu: GpuSettings, fault: str | None) -> Iterator[Problem]:
-    if fault:
-        yield Problem((), fault, reason=Reason.POLICY)
+def _faults(policies: Sequence[Policy], gpu: GpuSettings, over_budget: Fault | None) -> Iterator[Problem]:
+    if over_budget:
+        yield over_budget.problem
     for policy in policies:
         for problem in policy.problems:
             yield problem._replace(source=f"{policy.origin} is invalid", reason=Reason.POLICY)
-        # Which resources are GPUs depends on the other policies, so this is known only now.
-        for layer in (layer for rule in policy.rules for layer in rule.layers):
+        for _, layer, message in rules_that_set_gpus(policy, gpu):
+            yield Problem((), message, layer.name, Reason.POLICY)
+
+
+def rules_that_set_gpus(policy: Policy, gpu: GpuSettings) -> Iterator[tuple[Location, Layer, str]]:
+    """Yield the path, the layer and a message for each fragment of a rule that sets a GPU count.
+
+    A policy's own check can't find them all, because other policies add to what counts as a GPU.
+    """
+    for index, rule in enumerate(() if policy.is_self_contained else policy.rules):
+        for layer in rule.layers:
             if message := rule_gpu_fault(layer.fragment, gpu):
-                yield Problem((), message, layer.name, Reason.POLICY)
+                yield ("spec", "rules", index, layer.id.subject.rpartition(" ")[2]), layer, message

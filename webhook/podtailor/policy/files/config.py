@@ -8,18 +8,21 @@ from typing import Any
 
 from podtailor.kube.names import quote, subdomain_fault
 from podtailor.kube.tree import Json
-from podtailor.policy.catalog.catalog import KINDS, Catalog
-from podtailor.policy.catalog.objects import API_VERSION, NAMESPACE_POLICY, POLICY_SPECS
+from podtailor.policy.catalog.catalog import KINDS, NAMESPACED_KINDS, Catalog
+from podtailor.policy.catalog.limit_ranges import LIMIT_RANGE
+from podtailor.policy.catalog.objects import API_VERSION, POLICY_SPECS
 from podtailor.policy.files.text import LineFinder, OnRead, TextError, read_file_text
 from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import InputError, Invalid, Location, Problem, nearest, suggest
 from podtailor.policy.redaction import without_env_values
+from podtailor.policy.spec.profile import TASK_PROFILE
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
 _CONFIG_KINDS = (*KINDS, "Node")
+_OUR_KINDS = (*POLICY_SPECS, TASK_PROFILE)
 _TOP_FIELDS = {
-    **dict.fromkeys(POLICY_SPECS, ("apiVersion", "kind", "metadata", "spec", "status")),
+    **dict.fromkeys((*_OUR_KINDS, LIMIT_RANGE), ("apiVersion", "kind", "metadata", "spec", "status")),
     "PodTemplate": ("apiVersion", "kind", "metadata", "template"),
 }
 
@@ -98,7 +101,7 @@ class Document:
 
     def namespace(self, default: str) -> str:
         """Of a sound configuration object; empty if its kind has none."""
-        if self.kind not in (NAMESPACE_POLICY, "PodTemplate"):
+        if self.kind not in NAMESPACED_KINDS:
             return ""
         return str(self.value["metadata"].get("namespace") or default)
 
@@ -150,7 +153,7 @@ def config_problems(document: Document) -> Iterator[Problem]:
         elif is_ours or nearest(kind, _CONFIG_KINDS, cutoff=0.85):
             yield Problem(("kind",), f"{quote(kind)} is not known; {suggest(kind, _CONFIG_KINDS)}")
         return
-    version = API_VERSION if kind in POLICY_SPECS else "v1"
+    version = API_VERSION if kind in _OUR_KINDS else "v1"
     if value.get("apiVersion") != version:
         yield Problem(("apiVersion",), f"must be {version} for a {kind}")
     for name in value if kind in _TOP_FIELDS else ():
@@ -172,11 +175,32 @@ class Config:
     catalog: Catalog
     documents: list[Document] = field(default_factory=list)  # of the kinds that podtailor reads
     errors: list[str] = field(default_factory=list)  # each starts with `file:line`
+    warnings: list[str] = field(default_factory=list)  # of invalid TaskProfiles, which are only skipped
     _first_of: dict[tuple[str, str, str], Document] = field(default_factory=dict)
 
     @property
     def nodes(self) -> list[Json]:
         return [document.value for document in self.documents if document.kind == "Node"]
+
+    def copy(self) -> "Config":
+        """Return an independent Config, without checking any object again."""
+        lists = self.documents.copy(), self.errors.copy(), self.warnings.copy()
+        return Config(self.catalog.copy(), *lists, self._first_of.copy())
+
+    def not_replaced(self, stored: Iterable[Document]) -> Iterator[Document]:
+        """Yield the cluster's objects, skipping any whose name is taken by a file or by an earlier one."""
+        taken = set(self._first_of)
+        for document in stored:
+            key = document.kind, document.namespace("default"), document.value["metadata"]["name"]
+            if key not in taken:
+                taken.add(key)
+                yield document
+
+    def add_stored(self, stored: Iterable[Document]) -> None:
+        """Add the cluster's objects. As in a replica, an invalid policy is kept, and fails its pods."""
+        documents = list(self.not_replaced(stored))
+        self.documents += documents
+        self.catalog.put_listed(document.value for document in documents)
 
     def add_file(self, file: Path, namespace: str = "default") -> list[Document]:
         """Returns all of the file's documents, the skipped ones too."""
@@ -194,7 +218,8 @@ class Config:
         problems = list(config_problems(document))
         if not problems and document.kind in _CONFIG_KINDS:
             problems += self._put(document, document.namespace(namespace))
-        self.errors += map(document.report, problems)
+        is_skipped = document.kind == TASK_PROFILE and document in self.documents[-1:]
+        (self.warnings if is_skipped else self.errors).extend(map(document.report, problems))
         return problems
 
     def _put(self, document: Document, namespace: str) -> Sequence[Problem]:

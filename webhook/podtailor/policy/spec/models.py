@@ -123,6 +123,12 @@ class PolicySpec(Model):
     mode: Literal["Apply", "Audit"] = Field(
         "Apply", description="Audit reports what the policy would change or deny, and does neither."
     )
+    projects: list[Glob] | None = Field(
+        None, description="Globs of the label `project`. The policy selects all projects if unset or empty."
+    )
+    domains: list[Glob] | None = Field(
+        None, description="Globs of the label `domain`. The policy selects all domains if unset or empty."
+    )
     substitute: bool | None = Field(
         None,
         description="Replaces ${pod.namespace} and ${pod.labels.KEY} in label, annotation and env values.",

@@ -17,13 +17,12 @@ from podtailor.policy.fragments.substitution import (
     marked,
     references,
 )
-from podtailor.policy.problems import MAX_PROBLEMS, Location, Problem
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
 from podtailor.policy.redaction import without_env_values
 from podtailor.policy.spec import models
 from podtailor.policy.spec.errors import problems_in, shown
 from podtailor.policy.spec.values import Failures
 
-SCOPE_FIELDS = ("namespaces", "namespaceSelector")
 _CLUSTER_ONLY = (
     ("namespaces",),
     ("namespaceSelector",),
@@ -33,8 +32,8 @@ _CLUSTER_ONLY = (
 _FOR_THE_CLUSTER = "is for a ClusterTailorPolicy only; remove it, or change the kind"
 
 
-def spec_problems(model: type[models.PolicySpec], written: Any) -> tuple[Problem, ...]:
-    """Return the first MAX_PROBLEMS problems of a spec, with any env value hidden."""
+def validate_spec(model: type[models.PolicySpec], written: Any) -> models.PolicySpec:
+    """Return the spec as a model. Raises Invalid, with the first MAX_PROBLEMS problems and no env value."""
     substitutes = isinstance(written, dict) and written.get("substitute") is True
     try:
         spec = model.model_validate(marked(written) if substitutes else written, context=Failures())
@@ -44,7 +43,9 @@ def spec_problems(model: type[models.PolicySpec], written: Any) -> tuple[Problem
     problems = [
         p.under("spec") if substitutes else _with_hint(p).under("spec") for p in islice(found, MAX_PROBLEMS)
     ]
-    return without_env_values(problems, [repr(written)]) if problems else ()
+    if problems:
+        raise Invalid(without_env_values(problems, [repr(written)]))
+    return spec
 
 
 def _with_hint(problem: Problem) -> Problem:
