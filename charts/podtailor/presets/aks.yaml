@@ -17,6 +17,15 @@ spec:
     a10:
       fragment:
         nodeSelector: {karpenter.azure.com/sku-gpu-name: A10}
+        # These sizes have a sixth, a third and a half of a card, and count that as one GPU.
+        affinity:
+          nodeAffinity:
+            requiredDuringSchedulingIgnoredDuringExecution:
+              nodeSelectorTerms:
+                - matchExpressions:
+                    - key: node.kubernetes.io/instance-type
+                      operator: NotIn
+                      values: [Standard_NV6ads_A10_v5, Standard_NV12ads_A10_v5, Standard_NV18ads_A10_v5]
         tolerations: [{key: sku, operator: Equal, value: gpu, effect: NoSchedule}]
     a100:
       fragment:

@@ -2,9 +2,9 @@
 
 from podtailor.engine.admit import Outcome
 from podtailor.kube.tree import put
-from tests.engine.builders import checked, data, settings_of
+from tests.engine.builders import checked, cluster_policy, data, settings_of
 from tests.engine.generator import Generator, scenario
-from tests.support.jobs import batch_job, operator_pods
+from tests.support.jobs import batch_job, controller, operator_pods
 
 SEEDS = range(300)
 
@@ -29,13 +29,16 @@ def without_zeros(pod):
     return spec
 
 
-def test_a_jobs_pod_is_what_the_plain_pod_would_be_and_needs_nothing_more():
+def test_a_jobs_pod_is_what_it_would_be_if_tailored_by_itself_and_needs_nothing_more():
     compared = 0
     for seed in SEEDS:
         pod, policies = scenario(seed, kind=Generator)
-        settings = settings_of(*policies)
+        settings = settings_of(
+            *policies, cluster_policy({"guardrails": {"sizeOperatorPods": True}}, "sizing")
+        )
         del pod["metadata"]["name"]
-        plain = checked(pod | {"spec": defaulted(pod)}, settings)
+        owned = pod["metadata"] | {"ownerReferences": controller("batch/v1", "Job")}
+        plain = checked(pod | {"metadata": owned, "spec": defaulted(pod)}, settings)
         template = {"metadata": pod["metadata"], "spec": pod["spec"]}
         job = checked(put(batch_job(), ("spec", "template"), template), settings)
         if plain.outcome is Outcome.DENIED:

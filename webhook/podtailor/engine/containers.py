@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from podtailor.engine.request import Request
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Entry, Json, Path
-from podtailor.policy.flyte import COPILOT_PREFIX, DOWNLOADER
+from podtailor.policy.flyte import COPILOT_PREFIX, DOWNLOADER, operator_of
 from podtailor.policy.fragments.fragment import ROLES, ContainerFragment
 from podtailor.policy.fragments.layers import Layer
 
@@ -70,7 +71,9 @@ def addresses_in(containers: Iterable[Container], list_name: str) -> set[str]:
     return {address for each in containers if each.written_in == list_name for address in each.addresses}
 
 
-def with_added(own: list[Container], layers: Iterable[Layer]) -> list[Container]:
+def with_added(
+    own: list[Container], layers: Iterable[Layer], request: Request | None = None
+) -> list[Container]:
     """Return the pod's own containers and those that the layers add. Every layer applies to all of them."""
     containers = own
     for layer in layers:
@@ -80,11 +83,20 @@ def with_added(own: list[Container], layers: Iterable[Layer]) -> list[Container]
                 new = [name for name in with_image if name not in taken]
                 if list_name == "initContainers":
                     containers = _with_init_containers(containers, new, named, layer)
-                elif has_copilot(own):
-                    containers = _with_native_sidecars(containers, new, layer)
+                elif has_copilot(own) or (request and _operator_waits_for_containers(request)):
+                    containers = _with_native_sidecars(
+                        containers, new, layer, bool(request and request.keeps_resources)
+                    )
                 else:
                     containers = containers + [Container(list_name, {"name": n}, added_by=layer) for n in new]
     return containers
+
+
+def _operator_waits_for_containers(request: Request) -> bool:
+    """Return whether this is a job's template or an operator's pod that ends when all its containers do."""
+    if request.role.spec:
+        return not request.role.spec.is_ray_node
+    return operator_of(request.pod.get("metadata") or {}) is not None
 
 
 def _with_init_containers(
@@ -104,11 +116,18 @@ def _with_init_containers(
     return [each for _, each in sorted([*added, *enumerate(containers)], key=lambda pair: pair[0])]
 
 
-def _with_native_sidecars(containers: list[Container], new: list[str], layer: Layer) -> list[Container]:
-    """Add the new containers as native sidecars, since beside its copilot Flyte waits for every container."""
+def _with_native_sidecars(
+    containers: list[Container], new: list[str], layer: Layer, is_from_tailored_job: bool
+) -> list[Container]:
+    """Add the new containers as native sidecars, which don't keep a pod from ending.
+
+    A sidecar from an earlier admission is recognised, and not added again. In the pod of a tailored job it
+    may have lost its `restartPolicy`, since the job's CRD drops the fields that it doesn't know.
+    """
     missing, kept = dict.fromkeys(new), []
     for each in containers:
-        if each.name in missing and each.own.get("restartPolicy") == "Always":  # from an earlier admission
+        is_sidecar = is_from_tailored_job or each.own.get("restartPolicy") == "Always"
+        if each.name in missing and is_sidecar and not each.added_by:
             del missing[each.name]
             kept.append(Container("initContainers", each.own, index=each.index, written_in="containers"))
         else:

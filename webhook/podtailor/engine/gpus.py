@@ -24,6 +24,14 @@ def has_gpu(draft: Draft, plan: Plan) -> bool:
     )
 
 
+def has_gpu_or_count(draft: Draft, plan: Plan) -> bool:
+    """Return whether the pod has a GPU, or is given a count of them. A count of 0 is one too."""
+    is_counted = plan.annotations.gpu is not None or (
+        plan.primary and plan.resources.cards(plan.primary, plan.layers)[1]
+    )
+    return bool(is_counted) or has_gpu(draft, plan)
+
+
 def other_gpu_holder(draft: Draft, plan: Plan) -> Container | None:
     """Return the first container other than the primary that will have a GPU, or None."""
     others = [container for container in plan.containers if not container.is_primary]
@@ -64,7 +72,7 @@ def _gpu_claims(draft: Draft, layers: list[Layer]) -> set[str]:
         if layer is POD:
             claims |= {claim["name"]: claim for claim in dig(draft.original, POD_CLAIMS_PATH) or ()}
         elif layer.fragment.asks_for_devices:
-            claims |= _entries(layer.fragment.edits, POD_CLAIMS_PATH)
+            claims |= _by_name(layer.fragment.edits, POD_CLAIMS_PATH)
     return {name for name, claim in claims.items() if draft.settings.gpu.is_gpu_claim(claim)}
 
 
@@ -74,12 +82,12 @@ def _claims_by_layer(container: Container, layers: list[Layer]) -> Iterator[tupl
             yield layer, {claim["name"] for claim in dig(container.own, CLAIMS_PATH) or ()}
         else:
             edits = (edit for part in container.parts(layer) for edit in part.edits)
-            yield layer, set(_entries(edits, CLAIMS_PATH))
+            yield layer, set(_by_name(edits, CLAIMS_PATH))
 
 
-def _entries(edits: Iterable[Assign | Upsert], path: tuple[str, ...]) -> dict[str, Any]:
+def _by_name(edits: Iterable[Assign | Upsert], path: tuple[str, ...]) -> dict[str, Any]:
     listed = (edit.entries for edit in edits if isinstance(edit, Upsert) and edit.path == path)
-    return {name: entry for entries in listed for name, entry in entries.items()}
+    return {entry["name"]: entry for entries in listed for entry in entries.values()}
 
 
 def _annotations(draft: Draft, layers: list[Layer]) -> dict[str, str]:

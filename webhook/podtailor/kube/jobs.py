@@ -4,10 +4,11 @@ To add a kind, add a row to JOB_KINDS. `tests/kube/test_job_kinds.py` then names
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from podtailor.kube.job_pods import dask_template, spark_template
+from podtailor.kube.job_pods import dask_template, ray_head_containers, spark_template
 from podtailor.kube.tree import Json, Path
 
 EACH = "*"  # the step of a path that visits every entry of a list
@@ -21,8 +22,19 @@ class Computes(Enum):
     NEVER = auto()
 
 
-class RoleSpec(NamedTuple):
-    """One role of a job kind, such as Ray's head. The paths after `path` are relative to where it ends."""
+class FixedMemory(NamedTuple):
+    """A memory size that an operator writes into its pod, and that stays when the container's changes."""
+
+    name: str  # for messages
+    flag: str | None = None  # the pod has the size only if its command line has this flag
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class RoleSpec:
+    """One role of a job kind, such as Ray's head.
+
+    `path`, `computes_if` and `process_counts` start at the job. The other paths start where `path` ends.
+    """
 
     name: str
     path: Path
@@ -32,8 +44,14 @@ class RoleSpec(NamedTuple):
     template: Path = ("template",)
     replicas: tuple[Path, ...] = (("replicas",),)  # the role has no pods if all of these are 0
     group: tuple[str, str] | None = None  # the field that names an entry, and the pods' label for that name
-    restated: tuple[tuple[Path, str], ...] = ()  # fields that restate the first container's resources
-    containers: tuple[str, ...] = ()  # that the operator may add
+    computes_if: Path | None = None  # a flag that makes the role compute, whatever `computes` says
+    is_ray_node: bool = False  # it runs until it is deleted, and its entry may restate the container's sizes
+    process_counts: tuple[Path, ...] = ()  # fields that say how many processes each pod starts
+    fixed_memory: FixedMemory | None = None
+    is_selected_by_labels: bool = False  # its controller disowns a pod that loses any label's value
+    inherits_roles: bool = False  # Flyte may leave the task's annotations off its template
+    containers: tuple[str, ...] = ()  # the names of those that the operator may add
+    later_containers: Callable[[Json], list[Json]] | None = None  # job → those that it is sure to add
 
 
 class JobKind(NamedTuple):
@@ -50,12 +68,6 @@ class JobKind(NamedTuple):
 
 _RAY_CLUSTER = ("spec", "rayClusterSpec")
 _RAY_LABELS = {"ray.io/is-ray-node": "yes"}
-_RAY_RESTATED = (
-    (("rayStartParams", "num-cpus"), "cpu"),
-    (("rayStartParams", "num-gpus"), "gpu"),
-    (("rayStartParams", "memory"), "memory"),
-    *((("resources", key), name) for name in ("cpu", "gpu", "memory") for key in (name, name.upper())),
-)
 _RAY = (
     RoleSpec(
         "head",
@@ -63,8 +75,9 @@ _RAY = (
         Computes.ALONE,
         "RayCluster.ray.io",
         _RAY_LABELS | {"ray.io/node-type": "head", "ray.io/group": "headgroup"},
-        restated=_RAY_RESTATED,
+        is_ray_node=True,
         containers=("autoscaler", "ray-job-submitter"),
+        later_containers=ray_head_containers,
     ),
     RoleSpec(
         "worker",
@@ -74,10 +87,18 @@ _RAY = (
         _RAY_LABELS | {"ray.io/node-type": "worker"},
         replicas=(("replicas",), ("maxReplicas",)),
         group=("groupName", "ray.io/group"),
-        restated=_RAY_RESTATED,
+        is_ray_node=True,
         containers=("wait-gcs-ready",),
     ),
-    RoleSpec("submitter", ("spec", "submitterPodTemplate"), Computes.NEVER, "Job.batch", {}, template=()),
+    RoleSpec(
+        "submitter",
+        ("spec", "submitterPodTemplate"),
+        Computes.NEVER,
+        "Job.batch",
+        {},
+        template=(),
+        inherits_roles=True,
+    ),
 )
 
 _KUBEFLOW_CONTAINERS = {
@@ -87,6 +108,10 @@ _KUBEFLOW_CONTAINERS = {
 
 
 _KUBEFLOW_PREFIXES = ("training.kubeflow.org/",)
+_PROCESS_COUNTS = {
+    "PyTorchJob": (("spec", "nprocPerNode"), ("spec", "elasticPolicy", "nProcPerNode")),
+    "MPIJob": (("spec", "slotsPerWorker"),),
+}
 
 
 def _kubeflow(kind: str, field: str, main: str, computing: Path, others: Path = ()) -> JobKind:
@@ -99,10 +124,15 @@ def _kubeflow(kind: str, field: str, main: str, computing: Path, others: Path = 
         }
         if key in ("Master", "Chief", "Launcher"):
             labels["training.kubeflow.org/job-role"] = "master"
-        computes = Computes.ALWAYS if key in computing else Computes.NEVER
-        added = _KUBEFLOW_CONTAINERS.get((kind, key), ())
-        owner = f"{kind}.kubeflow.org"
-        return RoleSpec(key.lower(), ("spec", field, key), computes, owner, labels, containers=added)
+        return RoleSpec(
+            key.lower(),
+            ("spec", field, key),
+            Computes.ALWAYS if key in computing else Computes.NEVER,
+            f"{kind}.kubeflow.org",
+            labels,
+            process_counts=_PROCESS_COUNTS.get(kind, ()),
+            containers=_KUBEFLOW_CONTAINERS.get((kind, key), ()),
+        )
 
     roles = tuple(map(role, (*computing, *others)))
     return JobKind(kind, "kubeflow.org", ("v1",), f"{kind.lower()}s", roles, (main,), _KUBEFLOW_PREFIXES)
@@ -113,26 +143,41 @@ def _mpi_operator(key: str, computes: Computes, owner: str) -> RoleSpec:
         "training.kubeflow.org/operator-name": "mpi-operator",
         "training.kubeflow.org/job-role": key.lower(),
     }
-    return RoleSpec(key.lower(), ("spec", "mpiReplicaSpecs", key), computes, owner, labels)
+    path = ("spec", "mpiReplicaSpecs", key)
+    return RoleSpec(key.lower(), path, computes, owner, labels, process_counts=_PROCESS_COUNTS["MPIJob"])
 
 
 _MPI = (
     _mpi_operator("Worker", Computes.ALWAYS, "MPIJob.kubeflow.org"),
-    _mpi_operator("Launcher", Computes.NEVER, "Job.batch"),
+    replace(
+        _mpi_operator("Launcher", Computes.NEVER, "Job.batch"), computes_if=("spec", "runLauncherAsWorker")
+    ),
 )
 _JOB = RoleSpec("worker", ("spec",), Computes.ALWAYS, "Job.batch", {}, replicas=(("parallelism",),))
-_JOBSET = _JOB._replace(
+_JOBSET = replace(
+    _JOB,
     path=("spec", "replicatedJobs", EACH),
     template=("template", "spec", "template"),
     replicas=(("replicas",),),
     group=("name", "jobset.sigs.k8s.io/replicatedjob-name"),
 )
-_SPARK = tuple(
-    RoleSpec(name, ("spec", name), Computes.NEVER, owner, {"spark-role": name}, (), (("instances",),))
+SPARK_ROLE_LABEL = "spark-role"
+SPARK_ROLES = tuple(
+    RoleSpec(
+        *(name, ("spec", name), Computes.NEVER, owner, {SPARK_ROLE_LABEL: name}),
+        template=(),
+        replicas=(("instances",),),
+        fixed_memory=FixedMemory(f"the heap, spark.{name}.memory,"),
+    )
     for name, owner in (("driver", "SparkApplication.sparkoperator.k8s.io"), ("executor", "Pod"))
 )
 _DASK = tuple(
-    RoleSpec(name, ("spec", *path), Computes.NEVER, owner, {"dask.org/component": name}, ())
+    RoleSpec(
+        *(name, ("spec", *path), Computes.NEVER, owner, {"dask.org/component": name}),
+        template=(),
+        fixed_memory=FixedMemory("Dask's --memory-limit", "--memory-limit"),
+        is_selected_by_labels=owner == "ReplicaSet.apps",
+    )
     for name, path, owner in (
         ("job-runner", ("job",), "DaskJob.kubernetes.dask.org"),
         ("scheduler", ("cluster", "spec", "scheduler"), "ReplicaSet.apps"),
@@ -153,7 +198,7 @@ JOB_KINDS = (
     JobKind("JobSet", "jobset.x-k8s.io", ("v1alpha2",), "jobsets", (_JOBSET,), (), ("jobset.sigs.k8s.io/",)),
     JobKind("Job", "batch", ("v1",), "jobs", (_JOB,), label_prefixes=("batch.kubernetes.io/", "job-name")),
     JobKind(
-        *("SparkApplication", "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", _SPARK),
+        *("SparkApplication", "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", SPARK_ROLES),
         main_containers=("spark-kubernetes-driver", "spark-kubernetes-executor"),
         label_prefixes=("spark-", "sparkoperator.k8s.io/"),
         stand_in=spark_template,

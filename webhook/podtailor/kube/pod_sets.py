@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from podtailor.kube.jobs import EACH, JOB_KINDS, Computes, JobKind, RoleSpec
+from podtailor.kube.jobs import EACH, JOB_KINDS, SPARK_ROLE_LABEL, SPARK_ROLES, Computes, JobKind, RoleSpec
 from podtailor.kube.tree import Json, Path, dig
 
 ROLE_LABEL = "podtailor.io/role"
@@ -15,6 +15,7 @@ Location = tuple[str | int, ...]
 _TAILORED = [role for row in JOB_KINDS if not row.stand_in for role in row.roles]
 _TAILORED_OWNERS = frozenset(role.owner for role in _TAILORED)
 _RESERVED = frozenset({TASK, *(role.name for role in _TAILORED)})
+_SPARK_OWNERS = {role.name: role.owner for role in SPARK_ROLES}
 _BY_OWNER: dict[str, list[RoleSpec]] = {}
 for _role in (role for row in JOB_KINDS for role in row.roles):
     _BY_OWNER.setdefault(_role.owner, []).append(_role)
@@ -27,6 +28,8 @@ class Role(NamedTuple):
     computes: bool = True  # whether it takes the sizes that are written outside `roles`
     is_tailored: bool = False  # whether podtailor tailored its job; only then does `roles` apply
     known: frozenset[str] | None = None  # every role of the job; None for a pod
+    spec: RoleSpec | None = None  # None for a plain pod
+    needs_gpu_count: bool = False  # `accelerator` passes it over unless it has GPUs or is given a count
 
 
 PLAIN = Role()
@@ -38,6 +41,7 @@ class PodSet(NamedTuple):
     spec: RoleSpec
     path: Location  # of `entry`, in the job
     entry: Json  # the template, or the object that holds it
+    job: Json
 
     @property
     def role(self) -> str:
@@ -73,6 +77,16 @@ class PodSet(NamedTuple):
         return any(dig(self.entry, path) != 0 for path in self.spec.replicas)
 
     @property
+    def later_containers(self) -> list[Json]:
+        """Return the containers that the operator is known to add to the template's, with resources."""
+        return self.spec.later_containers(self.job) if self.spec.later_containers else []
+
+    @property
+    def always_computes(self) -> bool:
+        flag = self.spec.computes_if
+        return self.spec.computes is Computes.ALWAYS or (flag is not None and dig(self.job, flag) is True)
+
+    @property
     def operator_labels(self) -> dict[str, str]:
         named = {self.spec.group[1]: self.group} if self.spec.group and self.group else {}
         return {**self.spec.labels, **named}
@@ -101,9 +115,12 @@ def _walk(node: Any, steps: Path, at: Location) -> Iterator[tuple[Location, Any]
 
 def computing(pod_sets: list[PodSet]) -> set[str]:
     """Return the names of the roles that do this job's work, and so take its sizes."""
-    has_workers = any(s.spec.computes is Computes.ALWAYS and s.has_pods for s in pod_sets)
-    wanted = (Computes.ALWAYS,) if has_workers else (Computes.ALWAYS, Computes.ALONE)
-    return {pod_set.role for pod_set in pod_sets if pod_set.spec.computes in wanted}
+    has_workers = any(pod_set.always_computes and pod_set.has_pods for pod_set in pod_sets)
+    return {
+        pod_set.role
+        for pod_set in pod_sets
+        if pod_set.always_computes or (pod_set.spec.computes is Computes.ALONE and not has_workers)
+    }
 
 
 def controller_of(metadata: Json) -> str | None:
@@ -115,13 +132,21 @@ def controller_of(metadata: Json) -> str | None:
     return None
 
 
+def controller_of_pod(metadata: Json) -> str | None:
+    """Return the pod's controller as `Kind.group`, or the one that it is about to get.
+
+    Before version 2.4, Spark's operator gives a driver its owner in a webhook that runs after podtailor.
+    """
+    return controller_of(metadata) or _SPARK_OWNERS.get(dig(metadata, ("labels", SPARK_ROLE_LABEL)))
+
+
 def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
     """Return a pod's role, from its controller and its labels.
 
     podtailor's role label can't contradict the operator's own labels, which an author can't choose.
     `is_audited` says that the pod's job was only audited, and so has no role label.
     """
-    if (owner := controller_of(metadata)) not in _BY_OWNER:
+    if (owner := controller_of_pod(metadata)) not in _BY_OWNER:
         return PLAIN
     labels = metadata.get("labels") or {}
     stated = labels.get(ROLE_LABEL) if owner in _TAILORED_OWNERS else None
@@ -137,10 +162,10 @@ def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
         return PLAIN
     names = _names(role.name, role.group and labels.get(role.group[1]))
     if stated is not None:
-        return Role(names, COMPUTES_LABEL in labels, is_tailored=True)
+        return Role(names, COMPUTES_LABEL in labels, is_tailored=True, spec=role)
     if is_audited and owner in _TAILORED_OWNERS:
-        return Role(names, role.computes is Computes.ALWAYS, is_tailored=True)
-    return Role(names)
+        return Role(names, role.computes is Computes.ALWAYS, is_tailored=True, spec=role)
+    return Role(names, spec=role)
 
 
 def _marks(role: RoleSpec, labels: Json) -> int:

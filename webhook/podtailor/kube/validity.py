@@ -138,8 +138,7 @@ FIELD_CHECKS: dict[str, dict[str, Check]] = {
     "SecurityContext": _IDS,
     "Toleration": {
         "key": label_key_fault,
-        "operator": _one_of("Exists", "Equal"),
-        "value": label_value_fault,
+        "operator": _one_of("Exists", "Equal", "Lt", "Gt"),
         "effect": _one_of("NoSchedule", "PreferNoSchedule", "NoExecute"),
     },
     "TopologySpreadConstraint": {
@@ -162,7 +161,12 @@ FIELD_CHECKS: dict[str, dict[str, Check]] = {
 
 
 def _toleration(toleration: Json) -> Iterator[str]:
-    exists = toleration.get("operator") == "Exists"
+    operator, value = toleration.get("operator"), toleration.get("value") or ""
+    exists = operator == "Exists"
+    if operator not in ("Lt", "Gt"):
+        yield from filter(None, [label_value_fault(value)])
+    elif as_integer(value) is None or str(int(value)) != value:
+        yield f"{operator} needs a whole number as its value, with no plus sign or leading zero"
     if not toleration.get("key") and not exists:
         yield "needs a key, or `operator: Exists`"
     if exists and toleration.get("value"):
@@ -192,14 +196,15 @@ def _node_term(term: Json) -> Iterator[str]:
 
 
 def _label_keys(term: Json) -> Iterator[str]:
-    keys = [*term.get("matchLabelKeys", ()), *term.get("mismatchLabelKeys", ())]
+    matching, mismatching = term.get("matchLabelKeys", ()), term.get("mismatchLabelKeys", ())
     selector = term.get("labelSelector")
-    if keys and selector is None:
-        yield "needs a labelSelector beside its label keys"
-    elif keys and selector:
-        keys += {*selector.get("matchLabels", ()), *(e["key"] for e in selector.get("matchExpressions", ()))}
-    if len(set(keys)) < len(keys):
-        yield "names a key twice among labelSelector, matchLabelKeys and mismatchLabelKeys"
+    if selector is None:
+        if matching or mismatching:
+            yield "needs a labelSelector beside its label keys"
+        return
+    selected = (*selector.get("matchLabels", ()), *(e["key"] for e in selector.get("matchExpressions", ())))
+    if len(set(matching)) < len(matching) or not set(matching).isdisjoint((*selected, *mismatching)):
+        yield "names a key of matchLabelKeys twice, or also in labelSelector or mismatchLabelKeys; keep one"
 
 
 def _spread(constraint: Json) -> Iterator[str]:

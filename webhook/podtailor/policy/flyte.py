@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from podtailor.kube.jobs import MAIN_CONTAINERS
-from podtailor.kube.pod_sets import controller_of
+from podtailor.kube.pod_sets import ROLE_LABEL, controller_of, controller_of_pod
 from podtailor.kube.resources import LIMIT_RANGER
 from podtailor.kube.tree import Json, Path, key_of
+from podtailor.policy.held import HELD
 
 PREFIX = "podtailor.io/"
 PRIMARY_CONTAINER = "primary_container_name"
@@ -28,6 +29,8 @@ _OWN_PREFIXES = (PREFIX, "flyte.org/", "flyte.secrets/")
 _PRIMARY_ANNOTATIONS = (PRIMARY_CONTAINER, "flyte.org/primary-container")
 _ENTRYPOINT = re.compile(r"(?:^|[\s/])pyflyte-(?:fast-|map-)?execute(?:$|\s)")
 _FLYTE2_ENTRYPOINT = "a0"
+_RAY_START_VARIABLE = "KUBERAY_GEN_RAY_START_CMD"
+_KUBECTL_DEFAULT = "kubectl.kubernetes.io/default-container"
 
 _SDK_SUFFIX = re.compile(r"-pt[0-9a-f]{8}$")
 _MAP_WRAPPER = re.compile(r"((?:.*\.)?)map_([^.]*)_[0-9a-f]+(?:-arraynode)?")
@@ -39,13 +42,17 @@ def has_flyte_labels(labels: Json) -> bool:
 
 def operator_of(metadata: Json) -> str | None:
     """Return the kind of the operator that made a pod for a Flyte task, or None if no operator did."""
-    kind = other_controller(metadata)
+    kind = _kind_unless_flyte(controller_of_pod(metadata))
     return kind if kind and has_flyte_labels(metadata.get("labels") or {}) else None
 
 
 def other_controller(metadata: Json) -> str | None:
     """Return the kind of the object's controller, or None if it has none or that is Flyte."""
-    kind, _, group = (controller_of(metadata) or "").partition(".")
+    return _kind_unless_flyte(controller_of(metadata))
+
+
+def _kind_unless_flyte(controller: str | None) -> str | None:
+    kind, _, group = (controller or "").partition(".")
     return kind if kind and group not in _OWNER_GROUPS else None
 
 
@@ -58,6 +65,8 @@ def is_protected(path: Path) -> bool:
             return key in _OWN_LABELS or key.startswith(_OWN_PREFIXES)
         case ("metadata", "annotations", key):
             return key in _OWN_ANNOTATIONS or key.startswith(_OWN_PREFIXES)
+        case ("spec", "schedulingGates", gate):
+            return key_of(gate) == HELD
         case (*_, "env", entry):
             return key_of(entry).startswith("FLYTE_INTERNAL_")
     return False
@@ -87,6 +96,16 @@ def _primary_candidates(metadata: Json, containers: dict[str, Json]) -> Iterator
         yield running_task[0]
     yield "primary"
     yield from (name for name in containers if name in MAIN_CONTAINERS)
+    labels = metadata.get("labels") or {}
+    if "ray.io/node-type" in labels or labels.get(ROLE_LABEL) == "submitter":
+        # KubeRay runs Ray in the first container, and marks it. A webhook may have put another in front.
+        yield from (name for name, container in containers.items() if _starts_ray(container))
+        yield from containers
+    yield (metadata.get("annotations") or {}).get(_KUBECTL_DEFAULT)
+
+
+def _starts_ray(container: Json) -> bool:
+    return any(entry.get("name") == _RAY_START_VARIABLE for entry in container.get("env") or ())
 
 
 def _runs_task(container: Json) -> bool:

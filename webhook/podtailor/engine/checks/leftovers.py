@@ -1,7 +1,4 @@
-"""Warns of what the API server added for a service account or runtime class that a layer has replaced.
-
-The pod doesn't say which of its entries the API server added, so podtailor can't remove them.
-"""
+"""Warns of what stays on the pod after a layer has replaced the thing that it was there for."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
@@ -16,6 +13,27 @@ _BRINGS = {
 
 
 def check_leftovers(draft: Draft, plan: Plan) -> None:
+    _warn_of_api_server_additions(draft)
+    _warn_of_nvidia_runtime(draft, plan)
+
+
+def _warn_of_nvidia_runtime(draft: Draft, plan: Plan) -> None:
+    """Warn if the pod keeps NVIDIA's runtime class without an NVIDIA device. Other nodes lack it."""
+    runtime, gpu = draft.pod["spec"].get("runtimeClassName") or "", draft.settings.gpu
+    if runtime.partition("-")[0] != "nvidia" or any("nvidia.com" in name for name in gpu.in_use(draft.pod)):
+        return
+    if plan.gpu_choice or any(plan.resources.has_gpu(container, []) for container in plan.containers):
+        message = (
+            f"{runtime} stays, but the pod has no NVIDIA device and may land on a node without that runtime"
+        )
+        draft.warn("", ("spec", "runtimeClassName"), f"{message}; remove it from the task")
+
+
+def _warn_of_api_server_additions(draft: Draft) -> None:
+    """Warn of what the API server added for a service account or runtime class that a layer has replaced.
+
+    The pod doesn't say which of its entries the API server added, so podtailor can't remove them.
+    """
     spec, own = draft.pod["spec"], draft.original["spec"]
     for name, brought in _BRINGS.items():
         first = own.get(name)

@@ -2,6 +2,7 @@
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
+from podtailor.kube.jobs import JOB_KINDS
 from podtailor.policy import flyte
 from podtailor.policy.annotations.reading import SIZING_KEYS
 from podtailor.policy.fragments.layers import Rank
@@ -20,8 +21,8 @@ def check_operator_pod(draft: Draft, plan: Plan) -> None:
     if annotations.override and any(annotations.override.all_amounts()):
         keys.append("override")
     message = (
-        f"can't resize a pod that a {operator} controls: it would reach every pod of the job and bypass "
-        "the operator's own counts; size it in the task's config, or set guardrails.sizeOperatorPods"
+        f"can't resize a pod that a {operator} controls, since the operator would still count the old size; "
+        f"{_fix(draft)}size it in the task's config, or set guardrails.sizeOperatorPods"
     )
     for key in keys:
         draft.refuse(Reason.GUARDRAIL, annotations.sources[key], (), message)
@@ -29,3 +30,10 @@ def check_operator_pod(draft: Draft, plan: Plan) -> None:
     for layer in dict.fromkeys(layer for layer in resizing if layer.rank in _TEMPLATES):
         message = f"resizes a pod that a {operator} controls; the operator and any queue count the old size"
         draft.warn(layer.name, (), message)
+
+
+def _fix(draft: Draft) -> str:
+    """Return the advice to have jobs tailored, unless podtailor can't tailor this kind of job."""
+    role = draft.request.role.spec
+    can_be_tailored = any(role in kind.roles for kind in JOB_KINDS if not kind.stand_in)
+    return "turn on the chart's jobs.enabled so that its job is tailored, " if can_be_tailored else ""

@@ -34,6 +34,7 @@ def check_override(draft: Draft, plan: Plan) -> None:
     moved = {each.path: each.written_in for each in plan.containers if each.written_in != each.list_name}
     for path, field in draft.fields.items():
         if change := _change_by_override(path, field):
+            draft.budget.check()
             written = ("spec", moved[path[:3]], *path[2:]) if path[:3] in moved else path
             _check_change(draft, plan, written, change)
         if len(draft.problems) >= MAX_PROBLEMS:

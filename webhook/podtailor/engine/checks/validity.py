@@ -42,6 +42,7 @@ def check_validity(draft: Draft, plan: Plan) -> None:
     for path, field in written:
         if field.value == field.before or len(draft.problems) >= MAX_PROBLEMS:
             continue
+        draft.budget.check()
         holder = by_path.get(path[:3])
         if holder and path[3:5] in _AMOUNTS:
             faults = _amount_faults(draft.current(holder))

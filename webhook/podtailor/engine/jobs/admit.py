@@ -1,10 +1,13 @@
 """Decides on a job: admits each pod template as a pod, and combines the decisions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from podtailor.engine.budget import UNLIMITED, Budget
 from podtailor.engine.decision import Decision, MalformedPod, Outcome, RoleDecision
+from podtailor.engine.jobs.queue_labels import queue_labels, with_labels
 from podtailor.engine.jobs.reading import Reading, read_job
+from podtailor.engine.jobs.requests import template_requests
 from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.patch import make_patch
@@ -12,7 +15,7 @@ from podtailor.engine.pods import admit_pod, shape_problems
 from podtailor.engine.record import MAX_BYTES, Record
 from podtailor.engine.request import Request
 from podtailor.engine.wording import as_message, as_warnings
-from podtailor.kube.pod_sets import PodSet, Role, computing
+from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, put
 from podtailor.policy import flyte
 from podtailor.policy.annotations.reading import APPLIED
@@ -24,7 +27,9 @@ T = TypeVar("T")
 _MAX_NAMED_ROLES = 3  # Flyte's list of executions shows only the start of a message
 
 
-def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool) -> Decision:
+def admit_job(
+    job: Json, settings: Settings, audit: bool, whole_ledger: bool, budget: Budget = UNLIMITED
+) -> Decision:
     """Return the decision on a job. Raise MalformedPod for metadata that no API server would send."""
     metadata = job.get("metadata") or {}
     try:
@@ -39,23 +44,30 @@ def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool) ->
         would_deny = [f"audit: would deny: {problem}" for problem in reading.problems]
         return Decision(Outcome.ALLOWED, job, warnings=as_warnings([*reading.warnings, *would_deny]))
 
-    pod_sets = [pod_set for pod_set, _ in reading.pods]
-    known = frozenset(name for pod_set in pod_sets for name in pod_set.names)
-    sized = computing(pod_sets) if is_flytes and not settings.size_operator_pods else known
-    roles = []
-    for pod_set, pod in reading.pods:
-        role = Role(pod_set.names)
-        if not reading.kind.stand_in:
-            role = Role(pod_set.names, pod_set.role in sized, True, known)
-            pod = with_role(pod, pod_set.role, role.computes)
-        request = Request(pod, settings, whole_ledger, role, pod_set)
-        roles.append(RoleDecision(pod_set, pod, _admit_template(request, pod_set, audit)))
-    if not sized and not reading.kind.stand_in and roles:
-        reading.warnings.append("no role of this job computes, so only podtailor.io/roles can size it")
+    requests = template_requests(
+        reading.kind, reading.pods, settings, is_flytes=is_flytes, whole_ledger=whole_ledger, budget=budget
+    )
+    roles = [
+        RoleDecision(pod_set, request.pod, _admit_template(request, pod_set, audit))
+        for (pod_set, _), request in zip(reading.pods, requests, strict=True)
+    ]
+    reading.warnings += _unreached_sizes(roles)
     return _combine(job, reading, roles, settings, audit)
 
 
+def _unreached_sizes(roles: list[RoleDecision]) -> Iterator[str]:
+    """Yield a warning if the sizes, or the accelerator, reach none of the job's roles."""
+    decisions = [role.decision for role in roles]
+    if any(each.role.is_tailored for each in decisions) and not any(each.role.computes for each in decisions):
+        yield "no role of this job computes, so only podtailor.io/roles can size it"
+    plans = [each.plan for each in decisions if each.plan and each.role.needs_gpu_count]
+    is_asked_for = any(plan.annotations.accelerator and plan.annotations.gpu is None for plan in plans)
+    if is_asked_for and not any(plan.accelerators for plan in plans):
+        yield "podtailor.io/accelerator reaches only the roles with a GPU count, and each is 0; set `gpu`"
+
+
 def _admit_template(request: Request, pod_set: PodSet, audit: bool) -> Decision:
+    request.budget.check()
     try:
         decision = admit_pod(request, audit)
     except MalformedPod:
@@ -76,7 +88,7 @@ def _combine(
     else:
         whole = _allow(job, reading, roles, settings, audit)
         lines = (f"{names}: {line}" for line, names in _by_roles(roles, lambda decision: decision.warnings))
-        whole.warnings = as_warnings([*reading.warnings, *lines])
+        whole.warnings = as_warnings([*reading.warnings, *whole.warnings, *lines])
         whole.cautions = [_named(*named) for named in _by_roles(roles, lambda decision: decision.cautions)]
         whole.findings = [finding for role in roles for finding in role.decision.findings]
     whole.roles = roles
@@ -92,28 +104,32 @@ def _allow(
     result, is_changed = job, False
     for (pod_set, pod, decision), (_, arrived) in zip(roles, reading.pods, strict=True):
         labels = arrived["metadata"]["labels"]
-        tailored = _audited(decision.pod, labels) if audit else decision.pod
+        tailored = _audited(decision.pod, arrived) if audit else decision.pod
         result = with_pod(result, pod_set, tailored)
         is_changed |= decision.outcome is Outcome.PATCHED or tailored["metadata"].get("labels", {}) != labels
         if decision.outcome is Outcome.PATCHED:
             for path, size, follows in restated_changes(pod_set, pod, tailored, settings.gpu):
                 result = put_at(result, (*pod_set.path, *path), size) if follows else result
+    fields, warnings = queue_labels(job, roles, settings)
+    if fields:
+        result, is_changed = with_labels(result, fields, settings), True
     patch = make_patch(job, result)
     repairs = {repair for role in roles for repair in role.decision.repairs}
     outcome = Outcome.PATCHED if is_changed else Outcome.ALLOWED
-    return Decision(outcome, result if patch else job, patch, repairs=repairs)
+    return Decision(outcome, result if patch else job, patch, warnings, fields=fields, repairs=repairs)
 
 
-def _audited(pod: Json, labels: Json) -> Json:
-    """Return an audited template with its original labels.
+def _audited(pod: Json, arrived: Json) -> Json:
+    """Return an audited template as it arrived, with the record that the decision gave it.
 
     A template with podtailor's annotations also gets a record, which tells the admission of its pods that the
     job was only audited.
     """
     annotations = pod["metadata"].get("annotations") or {}
-    if APPLIED not in annotations and any(key.startswith(flyte.PREFIX) for key in annotations):
-        pod = put(pod, ("metadata", "annotations", APPLIED), Record().write(MAX_BYTES))
-    return put(pod, ("metadata", "labels"), labels)
+    record = annotations.get(APPLIED)
+    if record is None and any(key.startswith(flyte.PREFIX) for key in annotations):
+        record = Record().write(MAX_BYTES)
+    return put(arrived, ("metadata", "annotations", APPLIED), record) if record else arrived
 
 
 def _by_roles(roles: Sequence[RoleDecision], part: Callable[[Decision], Iterable[T]]) -> list[tuple[T, str]]:

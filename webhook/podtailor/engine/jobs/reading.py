@@ -11,7 +11,8 @@ from podtailor.kube.pod_sets import PodSet, find_entries
 from podtailor.kube.tree import Json, dig, show_path
 from podtailor.policy.annotations.reading import APPLIED, MAX_BYTES
 from podtailor.policy.flyte import PREFIX
-from podtailor.policy.problems import Problem, Reason, listing
+from podtailor.policy.fragments.schema_reader import Dialect, conform
+from podtailor.policy.problems import Invalid, Problem, Reason, listing
 
 # Each template costs as much as a pod, so these limits bound the cost of one review.
 MAX_TEMPLATES = 64
@@ -38,7 +39,7 @@ def read_job(job: Json) -> Reading:
         message = f"the job has more than {MAX_TEMPLATES} pod templates, which is the limit; use fewer groups"
         return Reading(kind, problems=[Problem((), message)])
     for found in entries:
-        _read_entry(job, kind, PodSet(*found), reading)
+        _read_entry(job, kind, PodSet(*found, job), reading)
     if not reading.pods and not reading.problems:
         reading.warnings.append(f"the {kind.kind} has no pod templates, {_LEFT_ALONE}")
     _check_annotations(job, reading)
@@ -55,9 +56,19 @@ def _read_entry(job: Json, kind: JobKind, pod_set: PodSet, reading: Reading) -> 
         pod = None
     if pod and pod["spec"].get("containers") and _is_text_map(pod["metadata"].get("annotations") or {}):
         reading.pods.append((pod_set, pod))
+        _check_later_containers(pod_set, reading)
     else:
         message = "must hold a pod template with containers, and with text for its labels and annotations"
         reading.problems.append(Problem(pod_set.path, message, f"role {pod_set.role}"))
+
+
+def _check_later_containers(pod_set: PodSet, reading: Reading) -> None:
+    """Deny a job whose settings for the operator's own containers can't be read. They count toward caps."""
+    try:
+        conform(pod_set.later_containers, "[]Container", Dialect.POD)
+    except (Invalid, TypeError, AttributeError):
+        message = "the resources of a container that the operator adds, such as the autoscaler, are malformed"
+        reading.problems.append(Problem((), message, f"role {pod_set.role}"))
 
 
 def _is_text_map(value: Any) -> bool:

@@ -1,12 +1,15 @@
-"""Makes the fields in which a job restates a size, such as Ray's `num-gpus`, follow the container."""
+"""Makes the fields in which a Ray group restates a size, such as `num-gpus`, follow its container."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
 from podtailor.kube.resources import amounts
 from podtailor.kube.tree import Json, Path
 from podtailor.policy.devices.gpus import GpuSettings
+
+_START_PARAMS = {"num-cpus": "cpu", "num-gpus": "gpu", "memory": "memory"}
 
 
 def restated_changes(
@@ -16,11 +19,11 @@ def restated_changes(
 
     It follows if it stated the old size.
     """
-    for path, name in pod_set.spec.restated:
-        holder = pod_set.entry.get(path[0])
-        if not isinstance(holder, dict) or (written := holder.get(path[1])) is None:
-            continue
-        old, new = _size(before, name, gpu), _size(after, name, gpu)
+    sizes: dict[str, tuple[int | None, int | None]] = {}
+    for path, name, written in _restated_sizes(pod_set.entry, gpu) if pod_set.spec.is_ray_node else ():
+        if name not in sizes:
+            sizes[name] = _size(before, name, gpu), _size(after, name, gpu)
+        old, new = sizes[name]
         try:
             stated = parse_quantity(written).milli
         except QuantityError:
@@ -33,13 +36,25 @@ def restated_changes(
             yield path, from_milli(_rounded_up(new)).text, is_equal
 
 
+def _restated_sizes(group: Json, gpu: GpuSettings) -> Iterator[tuple[Path, str, Any]]:
+    """Yield the path, the resource and the value of each field that states the group's cpu, memory or gpu."""
+    params, resources = group.get("rayStartParams"), group.get("resources")
+    for key, name in _START_PARAMS.items():
+        if isinstance(params, dict) and key in params:
+            yield ("rayStartParams", key), name, params[key]
+    for key, written in resources.items() if isinstance(resources, dict) else ():
+        # KubeRay reads these keys in any case, and takes a GPU's resource name for `GPU`.
+        name = "gpu" if gpu.is_gpu_to_ray(key.lower()) else key.lower()
+        if name in _START_PARAMS.values():
+            yield ("resources", key), name, written
+
+
 def _size(pod: Json, name: str, gpu: GpuSettings) -> int | None:
     """Return the first container's limit, or else its request, which is what KubeRay reads."""
     main = pod["spec"]["containers"][0]
-    held = {**amounts(main, "requests"), **amounts(main, "limits")}
     if name == "gpu":
-        return sum(milli for resource, milli in held.items() if gpu.is_gpu(gpu.proper_name(resource)))
-    return held.get(name) or None
+        return gpu.count_in(pod, main, for_ray=True) * 1000
+    return {**amounts(main, "requests"), **amounts(main, "limits")}.get(name) or None
 
 
 def _rounded_up(milli: int) -> int:

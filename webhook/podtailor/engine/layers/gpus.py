@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
-from podtailor.engine.gpus import claimed_gpus, other_gpu_holder
+from podtailor.engine.gpus import claimed_gpus, has_gpu, has_gpu_or_count, other_gpu_holder
 from podtailor.engine.layers.names import is_allowed, not_found
 from podtailor.engine.layers.sizes import of_primary
 from podtailor.engine.plan import GpuChoice, Plan
-from podtailor.engine.resource_layers import extended_amount
+from podtailor.engine.resource_layers import Counts, extended_amount
 from podtailor.kube.quantity import Quantity, parse_quantity
-from podtailor.kube.resources import amount_fault
+from podtailor.kube.resources import amount_fault, amounts
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.policy.devices.accelerators import ResolvedAccelerator
 from podtailor.policy.devices.alternatives import any_of
@@ -33,13 +33,15 @@ from podtailor.policy.spec import models
 CLAIM_PREFIX = "podtailor-gpu-"
 MAX_CLAIMS = 64  # each claim is an API object, and no node has more cards
 
-_ZERO = parse_quantity(0)
+_ZERO, _ONE = parse_quantity(0), parse_quantity(1)
 
 
 def add_gpus(draft: Draft, plan: Plan) -> None:
     if plan.annotations.accelerator is None and plan.annotations.gpu is None:
         return
     named = _find_accelerators(draft, plan)
+    if named and _is_for_other_roles(draft, plan, next(iter(named.values())).spec):
+        return
     layers = _accelerator_layers(draft, plan, named, plan.primary) if named and plan.primary else []
     if plan.annotations.gpu is not None and not plan.gpu_choice:
         layers.append(_count_layer(draft, plan, plan.annotations.gpu))
@@ -62,6 +64,25 @@ def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, ResolvedAccelerato
         elif is_allowed(draft, source, name, "allowedAccelerators"):
             found[name] = accelerator
     return found if found.keys() >= set(names) else {}
+
+
+def _is_for_other_roles(draft: Draft, plan: Plan, spec: models.Accelerator) -> bool:
+    """Return whether `accelerator` skips this template or pod, because only others in its job have GPUs."""
+    request = draft.request
+    if request.keeps_resources:  # if the accelerator had reached its template, the pod would have a GPU
+        is_left_out = plan.annotations.gpu is None and not has_gpu(draft, plan)
+    else:
+        is_left_out = (
+            request.role.needs_gpu_count
+            and "accelerator" not in plan.annotations.from_roles
+            and not has_gpu_or_count(draft, plan)
+        )
+    # An accelerator that gives no device leaves no sign of which roles it reached, so it reaches them all.
+    return is_left_out and (spec.resource != NONE or _has_fraction(spec) or bool(_own_devices(draft, spec)))
+
+
+def _has_fraction(spec: models.Accelerator) -> bool:
+    return spec.fragment is not None and spec.fragment.asks_for_devices
 
 
 def _count_layer(draft: Draft, plan: Plan, count: Quantity) -> Layer:
@@ -99,10 +120,11 @@ def _accelerator_layers(
     placing = _placement_layer(draft, _layer_id(named), spec)
     if not count:  # it places the pod for another container's GPU
         return [placing]
-    counting = _device_layer(draft, from_annotation(sources["gpu"]) if asked else placing.id, spec, count)
+    name_of_count = from_annotation(sources["gpu"]) if asked else placing.id
+    counting = _device_layer(draft, primary, name_of_count, spec, count)
     plan.gpu_choice = GpuChoice(counting, count)
-    amounts = {resource: amount.times(count) for resource, amount in (spec.per_gpu or {}).items()}
-    per_gpu = [of_primary(Rank.PER_GPU, _layer_id(named, LayerKind.PER_GPU), amounts)] if amounts else []
+    scaled = {resource: amount.times(count) for resource, amount in (spec.per_gpu or {}).items()}
+    per_gpu = [of_primary(Rank.PER_GPU, _layer_id(named, LayerKind.PER_GPU), scaled)] if scaled else []
     return [placing, counting, *per_gpu]
 
 
@@ -167,28 +189,43 @@ def _max_count(spec: models.Accelerator) -> tuple[int, str] | None:
     return (spec.max_count, f"maxCount is {spec.max_count}") if spec.max_count else None
 
 
-def _device_layer(draft: Draft, name: LayerId, spec: models.Accelerator, count: int) -> Layer:
+def _device_layer(
+    draft: Draft, primary: Container, name: LayerId, spec: models.Accelerator, count: int
+) -> Layer:
     """Return the layer that asks for the accelerator's devices, in place of every lower layer's."""
     gpu = draft.settings.gpu
     if spec.claim_template:
         claims = [{"name": f"{CLAIM_PREFIX}{number}"} for number in range(min(count, MAX_CLAIMS))]
         of_pod = [claim | {"resourceClaimTemplateName": spec.claim_template} for claim in claims]
-        primary = ContainerFragment(
+        of_container = ContainerFragment(
             tuple(edits_of(claims, "[]ResourceClaim", CLAIMS_PATH)),
             {"limits": {gpu.resource: _ZERO}},
         )
         edits = tuple(edits_of(of_pod, "[]PodResourceClaim", POD_CLAIMS_PATH))
-        return Layer(Rank.SIZE, name, Fragment(edits, {"containers": {"primary": primary}}))
+        return Layer(Rank.SIZE, name, Fragment(edits, {"containers": {"primary": of_container}}))
     if spec.resource != NONE:
         return of_primary(Rank.SIZE, name, {spec.resource or gpu.resource: parse_quantity(count)})
+    devices = _own_devices(draft, spec)
+    if not any(map(gpu.is_gpu, devices)):
+        devices[gpu.resource] = _ONE if _has_card_from_hami(primary, gpu.resource, devices) else _ZERO
+    return of_primary(Rank.SIZE, name, devices)
+
+
+def _has_card_from_hami(primary: Container, card: str, shares: Counts) -> bool:
+    """Return whether the container has these shares and one card, which HAMi's webhook adds to a share."""
+    held = amounts(primary.own, "limits")
+    has_shares = all(amount and held[name] == amount.milli for name, amount in shares.items())
+    return bool(shares) and has_shares and held[card] == _ONE.milli
+
+
+def _own_devices(draft: Draft, spec: models.Accelerator) -> Counts:
+    """Return the cards and shares that the accelerator's fragment gives the primary."""
+    gpu = draft.settings.gpu
     parts = (spec.fragment or Fragment()).containers.get("containers", {})
-    devices = {
+    return {
         resource: extended_amount(sides)
         for role in ("default", "primary")
         if role in parts
         for resource, sides in gpu.repair_names(parts[role].amounts).items()
         if gpu.is_device(resource)
     }
-    return of_primary(
-        Rank.SIZE, name, devices if any(map(gpu.is_gpu, devices)) else devices | {gpu.resource: _ZERO}
-    )

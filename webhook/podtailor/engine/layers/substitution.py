@@ -26,7 +26,8 @@ def author_labels(draft: Draft, layers: Iterable[Layer]) -> dict[str, str]:
     for layer in layers:
         if layer.fragment.edits and not layer.is_rule:
             (under if layer.is_under_pod else over).update(labels_of(layer.fragment))
-    return under | (draft.metadata.get("labels") or {}) | over
+    own, role = draft.metadata.get("labels") or {}, draft.request.role.spec
+    return under | over | own if role and role.is_selected_by_labels else under | own | over
 
 
 def substitute(draft: Draft, plan: Plan) -> None:
@@ -56,6 +57,7 @@ class _Filler:
 
     def _value(self, layer: Layer, path: Path, text: Substitutable) -> str | None:
         draft = self._draft
+        draft.budget.check()
         if not all(self._can_read(layer, path, key) for key in dict.fromkeys(text.labels)):
             return None
         value = text.filled_in(draft.settings.namespace, self._labels)

@@ -17,6 +17,7 @@ def report_unmatched_containers(draft: Draft, plan: Plan) -> None:
             if list_name not in reached:
                 reached[list_name] = addresses_in(plan.containers, list_name) | {ROLES[list_name][0]}
             for name, part in named.items():
+                draft.budget.check()
                 if name in reached[list_name] or _says_nothing(name, part):
                     continue
                 if list_name not in present:

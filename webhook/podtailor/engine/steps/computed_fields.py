@@ -27,6 +27,7 @@ def _follow(draft: Draft, plan: Plan, name: str, layer: Layer) -> None:
     if name == "automountServiceAccountToken" and not spec[name]:
         draft.remove_entries(layer, ("spec", "volumes"), "Volume", _is_token)
         for container in plan.containers:
+            draft.budget.check()
             draft.remove_entries(layer, ("volumeMounts",), "VolumeMount", _is_token, container)
 
 

@@ -6,16 +6,20 @@ from podtailor.engine.plan import Plan
 from podtailor.policy import flyte
 from podtailor.policy.fragments.layers import built_in
 
-_NATIVE = built_in("native sidecar beside Flyte's copilot")
+_BESIDE_COPILOT = built_in("native sidecar beside Flyte's copilot")
+_IN_A_JOB = built_in("native sidecar in a job")
 _PINNED = built_in("primary container for Flyte")
 
 
 def add_containers(draft: Draft, plan: Plan) -> None:
     if plan.has_added_containers:
         draft.add_containers(plan.containers)
-        for container in plan.containers:
-            if container.added_by and container.written_in != container.list_name:
-                draft.assign(_NATIVE, ("restartPolicy",), "Always", container)
+    elif not draft.request.keeps_resources:  # only there can an existing sidecar have lost its restartPolicy
+        return
+    layer = _BESIDE_COPILOT if has_copilot(plan.containers) else _IN_A_JOB
+    for container in plan.containers:
+        if container.written_in != container.list_name and container.own.get("restartPolicy") != "Always":
+            draft.assign(layer, ("restartPolicy",), "Always", container)
 
 
 def pin_primary(draft: Draft, plan: Plan) -> None:

@@ -15,6 +15,7 @@ def order_env(draft: Draft, plan: Plan) -> None:
     for container in plan.containers:
         env, own = draft.current(container).get("env"), container.own.get("env")
         if env and env is not own:
+            draft.budget.check()
             draft.reorder(("env",), _ordered(env, own or []), container)
 
 

@@ -33,7 +33,8 @@ def drop_gpu_tolerations(draft: Draft, plan: Plan) -> None:
 def follow_model(draft: Draft, plan: Plan) -> None:
     """Replace a toleration of the old GPU model with one for each model that the pod may now run on."""
     labels = draft.settings.gpu.model_labels
-    present = dig(draft.pod, TOLERATIONS_PATH) if plan.accelerators else None
+    may_change_model = plan.accelerators and not draft.request.keeps_resources
+    present = dig(draft.pod, TOLERATIONS_PATH) if may_change_model else None
     named = [each for each in present or () if each.get("key") in labels and _is_equal(each)]
     if not (present and named and (models := Placement.read(draft.pod).values_of(labels))):
         return
@@ -47,6 +48,7 @@ def follow_model(draft: Draft, plan: Plan) -> None:
     places = {_identify(each): place for place, each in enumerate(present)}
     new: Json = {}
     for old, replacements in stale.items():
+        draft.budget.check()
         for each in replacements:
             if (key := _identify(each)) not in places:
                 places[key], new[key] = places[old], each

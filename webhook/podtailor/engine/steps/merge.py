@@ -2,8 +2,9 @@
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
+from podtailor.kube.schema import DEFAULT_TOLERATIONS
 from podtailor.kube.taints import TOLERATIONS_PATH
-from podtailor.kube.tree import dig
+from podtailor.kube.tree import Json, dig
 from podtailor.policy.fragments.layers import Layer
 
 
@@ -21,15 +22,28 @@ def merge_enforced(draft: Draft, plan: Plan) -> None:
 
 def merge_layer(draft: Draft, plan: Plan, layer: Layer) -> None:
     fragment = layer.fragment
-    if removed := fragment.removed_tolerations:
-        draft.remove_entries(layer, TOLERATIONS_PATH, "Toleration", lambda each: each.get("key") in removed)
+    if fragment.removed_tolerations:
+        _remove_tolerations(draft, layer)
     if fragment.edits:
         draft.merge(layer, fragment.edits)
     if fragment.containers:
         for container in plan.containers:
+            draft.budget.check()
             for part in container.parts(layer):
                 if part.edits:
                     draft.merge(layer, part.edits, container)
+
+
+def _remove_tolerations(draft: Draft, layer: Layer) -> None:
+    # The pod of a tailored job keeps its own tolerations: Kueue adds those of the flavor that it booked.
+    keeps_own = draft.request.keeps_resources and not layer.is_enforced
+    own = (dig(draft.original, TOLERATIONS_PATH) or ()) if keeps_own else ()
+    kept = {id(each) for each in own if each not in DEFAULT_TOLERATIONS}
+
+    def is_removed(toleration: Json) -> bool:
+        return toleration.get("key") in layer.fragment.removed_tolerations and id(toleration) not in kept
+
+    draft.remove_entries(layer, TOLERATIONS_PATH, "Toleration", is_removed)
 
 
 def restore_toleration_order(draft: Draft, plan: Plan) -> None:

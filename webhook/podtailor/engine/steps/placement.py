@@ -8,9 +8,9 @@ from typing import Any
 from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Field
 from podtailor.engine.plan import Plan
+from podtailor.engine.steps.device_labels import stale_device_labels
 from podtailor.kube.placement import ANY_NODE, MAX_TERMS, SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
 from podtailor.kube.tree import Entry, Path, dig
-from podtailor.policy.devices.vendors import QUALIFIERS
 from podtailor.policy.fragments.layers import POD, Layer, Rank, built_in
 from podtailor.policy.problems import Reason
 
@@ -22,25 +22,22 @@ _SIMPLIFIED = built_in("simplification of affinity terms")
 
 def place(draft: Draft, plan: Plan) -> None:
     layers = [layer for layer in plan.layers if layer.fragment.placement or layer.fragment.removed_labels]
-    if not layers:
+    if not plan.layers:
         return
-    placer = _Placer(draft, layers)
-    if (consistent := _without_our_defaults(placer.own, layers)) is not placer.own:
+    own = Placement.read(draft.original)
+    consistent, stale = own, None
+    if not draft.request.keeps_resources:
+        consistent = _without_our_defaults(own, layers) if layers else own
+        stale = stale_device_labels(draft, plan, consistent)
+    if not layers and not stale:
+        return
+    placer = _Placer(draft, own, layers)
+    if consistent is not own:
         placer.discard(_CONTRADICTED, consistent)
-    if plan.accelerators and not QUALIFIERS.isdisjoint(consistent.keys):
-        accelerator = next(layer for layer in layers if layer.rank is Rank.ACCELERATOR)
-        if _changes_model(consistent, layers, draft.settings.gpu.model_labels):
-            placer.discard(accelerator, consistent.without(QUALIFIERS))
+    if stale:
+        placer.discard(stale.cause, consistent.without(stale.keys))
     placer.run()
     draft.place(placer.fields, placer.constraints)
-
-
-def _changes_model(own: Placement, layers: list[Layer], labels: Set[str]) -> bool:
-    """Return whether the pod names a GPU model that neither the accelerator nor a layer above it names."""
-    above = (layer.fragment.placement for layer in layers if layer.rank >= Rank.ACCELERATOR)
-    # By value alone, since Flyte's label and the cloud's give a model the same one.
-    models = {value for placement in above if placement for _, value in placement.values_of(labels)}
-    return any(value not in models for _, value in own.values_of(labels))
 
 
 def _without_our_defaults(own: Placement, layers: list[Layer]) -> Placement:
@@ -58,9 +55,9 @@ def _without_our_defaults(own: Placement, layers: list[Layer]) -> Placement:
 
 
 class _Placer:
-    def __init__(self, draft: Draft, layers: list[Layer]) -> None:
+    def __init__(self, draft: Draft, own: Placement, layers: list[Layer]) -> None:
         self.draft, self.layers = draft, layers
-        self.own = self.kept = Placement.read(draft.original)  # as it arrived, and as it is merged
+        self.own = self.kept = own  # the pod's constraints as they arrived, and those that are merged
         self.own_conditions = self.own.conditions() if len(self.own.terms) <= MAX_TERMS else {}
         self.placement = _ANYWHERE
         self.layer = POD  # the one being merged
@@ -82,8 +79,11 @@ class _Placer:
         try:
             over: list[Layer] = []
             enforcing: list[Layer] = []
+            # The pod of a tailored job has every layer's placement already, and Kueue may have narrowed it
+            # to the flavor that it booked. So only `enforce` goes above it.
+            is_placed = self.draft.request.keeps_resources
             for layer in self.layers:
-                if layer.is_under_pod:
+                if layer.is_under_pod or (is_placed and not layer.is_enforced):
                     self.replace(layer, layer.fragment.placement or _ANYWHERE)
                 else:
                     (enforcing if layer.is_enforced else over).append(layer)
@@ -123,6 +123,7 @@ class _Placer:
         self._write(result)
 
     def _begin(self, layer: Layer, wanted: Placement) -> None:
+        self.draft.budget.check()
         self.layer = layer
         if len(wanted.terms) > MAX_TERMS:
             raise TooManyTerms(len(wanted.terms))
@@ -131,6 +132,7 @@ class _Placer:
         """Drop rules' `defaults` where they contradict `enforce`, on as few labels as possible."""
 
         def fits_without(keys: Set[str]) -> bool:
+            self.draft.budget.check()
             return bool((self.placement.without(keys) & enforced).simplified().terms)
 
         shared = enforced.keys & self.live.keys()
@@ -197,6 +199,7 @@ class _Placer:
         keys = {key for part in parts for key in part.keys}
         needless: set[str] = set()
         for key in sorted(keys) if len(keys) <= _MAX_KEYS_TO_NARROW else ():
+            self.draft.budget.check()
             if not reduce(and_, (part.without(needless | {key}) for part in parts)).simplified().terms:
                 needless.add(key)
         asked = []

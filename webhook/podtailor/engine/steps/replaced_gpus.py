@@ -4,8 +4,11 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import GpuChoice, Plan
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.kube.tree import Entry, Path, dig
-from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
-from podtailor.policy.fragments.layers import Rank, consequence_of
+from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTION_MPS, FRACTIONS
+from podtailor.policy.fragments.layers import POD, Rank, consequence_of
+
+_ANNOTATIONS = ("metadata", "annotations")
+_KAI_KEYS = frozenset({*FRACTIONS, FRACTION_COUNT, FRACTION_MPS})
 
 
 def drop_replaced_claims(draft: Draft, plan: Plan) -> None:
@@ -26,15 +29,43 @@ def drop_replaced_claims(draft: Draft, plan: Plan) -> None:
 
 def drop_replaced_fraction(draft: Draft, plan: Plan) -> None:
     """Remove the fraction annotations that the chosen GPU replaces. KAI refuses a pod that has both."""
-    if not (plan.gpu_choice and plan.primary):
+    choice, primary = plan.gpu_choice, plan.primary
+    if not (choice and primary) or draft.pod["metadata"]["annotations"].keys().isdisjoint(_KAI_KEYS):
         return
-    annotations = draft.pod["metadata"]["annotations"]
-    if annotations.get(FRACTION_HOLDER, plan.primary.name) != plan.primary.name:
-        return
+    if any(_is_chosen(draft, choice, (*_ANNOTATIONS, key)) for key in FRACTIONS):
+        _give_fraction_to(draft, choice, primary.name)
+    elif dig(draft.pod, (*_ANNOTATIONS, FRACTION_HOLDER)) not in (None, primary.name):
+        return  # the fraction is another container's
     for key in (*FRACTIONS, FRACTION_COUNT):
-        path = ("metadata", "annotations", key)
-        if key in annotations and not _is_chosen(draft, plan.gpu_choice, path):
-            draft.assign(consequence_of(plan.gpu_choice.layer), path, None)
+        _remove_unless_chosen(draft, choice, key)
+    if _is_mps_stale(draft):
+        _remove_unless_chosen(draft, choice, FRACTION_MPS)
+
+
+def _give_fraction_to(draft: Draft, choice: GpuChoice, name: str) -> None:
+    """Name the container for KAI, which gives a fraction to the first container unless told otherwise."""
+    path = (*_ANNOTATIONS, FRACTION_HOLDER)
+    first = draft.pod["spec"]["containers"][0]["name"]
+    is_asked_for = path in draft.fields and draft.fields[path].layer.rank >= Rank.ACCELERATOR
+    if (dig(draft.pod, path) or first) != name and not is_asked_for:
+        draft.assign(consequence_of(choice.layer), path, None if first == name else name)
+
+
+def _is_mps_stale(draft: Draft) -> bool:
+    """Return whether KAI's `mps` annotation came with a fraction that is now replaced."""
+    fractions = filter(None, (draft.fields.get((*_ANNOTATIONS, key)) for key in FRACTIONS))
+    replaced = {layer for field in fractions for layer, value in field.claims if value != field.value}
+    mps = draft.fields.get((*_ANNOTATIONS, FRACTION_MPS))
+    giver = mps.layer if mps else POD
+    if any(dig(draft.pod, (*_ANNOTATIONS, key)) for key in FRACTIONS):
+        return giver in replaced
+    return bool(replaced) or giver is not POD  # KAI refuses `mps` without a fraction
+
+
+def _remove_unless_chosen(draft: Draft, choice: GpuChoice, key: str) -> None:
+    path = (*_ANNOTATIONS, key)
+    if dig(draft.pod, path) is not None and not _is_chosen(draft, choice, path):
+        draft.assign(consequence_of(choice.layer), path, None)
 
 
 def _is_chosen(draft: Draft, choice: GpuChoice, path: Path) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from podtailor.kube.placement import PREFERRED_PATH, Placement, Term
+from podtailor.kube.placement import PREFERRED_PATH, Placement, Term, Terms
 from podtailor.kube.quantity import Quantity
+from podtailor.kube.selectors import Requirement
 from podtailor.kube.taints import TOLERATIONS_PATH
 from podtailor.kube.tree import Json, show_path
 from podtailor.policy.devices.gpus import GpuSettings
@@ -16,6 +17,7 @@ from podtailor.policy.spec import models
 
 _COMBINED_LISTS = (TOLERATIONS_PATH, PREFERRED_PATH)
 _MAX_WEIGHT = 100
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 
 
 def any_of(specs: Mapping[str, models.Accelerator], gpu: GpuSettings) -> models.Accelerator:
@@ -74,13 +76,55 @@ def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
     return replace(
         fragments[0],
         edits=(*fragments[0].edits, *united, *preferring),
-        placement=Placement({}, tuple(term for terms in choices for term in terms)).simplified(),
+        placement=Placement({}, _required_terms(choices)).simplified(),
         removed_labels=frozenset().union(*(each.removed_labels for each in fragments)),
         removed_tolerations=frozenset().union(*(each.removed_tolerations for each in fragments)),
     )
 
 
-def _preferences(choices: list[tuple[Term, ...]]) -> list[Json]:
+def _required_terms(choices: list[Terms]) -> Terms:
+    """Return terms for any of the choices: `In [a, b, c]` where they differ only in one label's value.
+
+    Karpenter tries only the first and the last of several terms.
+    """
+    terms = tuple(term for choice in choices for term in choice)
+    keys = dict.fromkeys(each.key for term in terms[:1] for each in term.labels if each.operator == "In")
+    for key in keys:
+        if (joined := _joined_on(key, terms)) and len(joined) <= max(map(len, choices)):
+            return joined
+    return terms
+
+
+def _joined_on(key: str, terms: Terms) -> Terms | None:
+    """Return one term for each group of terms that differ only in this label's value.
+
+    Return None unless every term lists values for the label.
+    """
+    # An instance type has one GPU model, so a type that one model excludes can be excluded for all of them.
+    excluded = {
+        each: written
+        for term in terms
+        for each, written in term.labels.items()
+        if each.key == _INSTANCE_TYPE != key and each.operator == "NotIn"
+    }
+    groups: dict[tuple[frozenset[Requirement], ...], tuple[Term, list[str]]] = {}
+    for term in terms:
+        listing = [each for each in term.labels if each.key == key and each.operator == "In"]
+        if len(listing) != 1:
+            return None
+        rest = Term(
+            {each: raw for each, raw in term.labels.items() if each != listing[0]} | excluded, term.fields
+        )
+        _, values = groups.setdefault((frozenset(rest.labels), frozenset(rest.fields)), (rest, []))
+        values += term.labels[listing[0]]["values"]
+    joined = []
+    for rest, values in groups.values():
+        written = {"key": key, "operator": "In", "values": list(dict.fromkeys(values))}
+        joined.append(Term({**rest.labels, Requirement.read(written): written}, rest.fields))
+    return tuple(joined)
+
+
+def _preferences(choices: list[Terms]) -> list[Json]:
     """Return preferred terms whose weights fall from 100 to 1, so that the order outweighs other scores."""
     step = (_MAX_WEIGHT - 1) // (len(choices) - 1)
     return [

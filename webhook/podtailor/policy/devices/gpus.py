@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from podtailor.kube.quantity import parse_quantity
-from podtailor.kube.resources import STANDARD_RESOURCES
-from podtailor.kube.schema import CONTAINER_LISTS
+from podtailor.kube.resources import STANDARD_RESOURCES, amounts
+from podtailor.kube.schema import CLAIMS_PATH, CONTAINER_LISTS, POD_CLAIMS_PATH
 from podtailor.kube.selectors import as_integer
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.devices.vendors import (
     FRACTION_COUNT,
+    FRACTION_HOLDER,
     FRACTIONS,
     MODEL_LABELS,
     NVIDIA,
@@ -134,6 +135,26 @@ class GpuSettings:
             for container in pod["spec"].get(list_name) or ():
                 names += self.devices_of(container)
         return [*names, self.resource] if self.uncounted(pod) else names
+
+    def count_in(self, pod: Json, container: Json, *, for_ray: bool = False) -> int:
+        """Return how many GPUs one of the pod's containers sees: its cards, claims and fractions.
+
+        With `for_ray`, TPUs and Neuron devices don't count.
+        """
+        sides = (amounts(container, "requests"), amounts(container, "limits"))
+        held = {self.proper_name(name): milli // 1000 for side in sides for name, milli in side.items()}
+        cards = sum(held[name] for name in filter(self.is_gpu_to_ray if for_ray else self.is_gpu, held))
+        has_share = any(held[name] for name in filter(self.is_share, held))
+        used = {use["name"] for use in dig(container, CLAIMS_PATH) or ()}
+        claims = [claim for claim in dig(pod, POD_CLAIMS_PATH) or () if claim["name"] in used]
+        holder = (
+            dig(pod, ("metadata", "annotations", FRACTION_HOLDER)) or pod["spec"]["containers"][0]["name"]
+        )
+        fractions = fraction_count(pod) if holder == container["name"] else 0
+        return (cards or has_share) + sum(map(self.is_gpu_claim, claims)) + fractions
+
+    def is_gpu_to_ray(self, name: str) -> bool:
+        return self.is_gpu(name) and VENDORS.get(domain_of(name), UNKNOWN_VENDOR).is_gpu_to_ray
 
     def is_capped_by(self, pattern: str, name: str) -> bool:
         """Return whether a key of `maxResources` counts this resource."""

@@ -34,6 +34,7 @@ _NOT_SETTABLE = {
     "overhead": "is computed by the API server; set runtimeClassName instead",
     "ephemeralContainers": "can't be set on a new pod; remove it",
 }
+_GATES_PATH = ("spec", "schedulingGates")
 _BUILT_IN_NAMES = GpuSettings()
 _FRACTION_KEYS = frozenset({*FRACTIONS, FRACTION_HOLDER})
 
@@ -181,8 +182,14 @@ def _is_protected_env(entry: Json) -> bool:
     return is_protected(("env", Entry(entry["name"])))
 
 
+def _is_protected_gate(gate: Json) -> bool:
+    return is_protected((*_GATES_PATH, Entry(gate["name"])))
+
+
 def _protected(template: Json) -> Iterator[Location]:
     yield from _protected_metadata(template)
+    for gate in filter(_is_protected_gate, dig(template, _GATES_PATH) or ()):
+        yield (*_GATES_PATH, gate["name"])
     if dig(template, ("spec", "restartPolicy")) not in (None, "Never"):  # task pods have Never
         yield ("spec", "restartPolicy")
     for where, container in _containers(template):
@@ -197,6 +204,8 @@ def _without_placeholders(template: Json) -> Json:
 
     for path in list(_protected_metadata(template)):
         template = put(template, path, None)
+    if gates := dig(template, _GATES_PATH):
+        template = put(template, _GATES_PATH, [gate for gate in gates if not _is_protected_gate(gate)])
     # These two are filled in on pods only, so in a template somebody chose them.
     defaults = {
         k: v for k, v in POD_DEFAULTS.items() if k not in ("enableServiceLinks", "serviceAccountName")

@@ -27,6 +27,11 @@ def _by_port(port: Json) -> str:
     return f"{port.get('containerPort')}/{port.get('protocol') or 'TCP'}"
 
 
+def _by_claim_and_request(use: Json) -> str:
+    name = use.get("name") or ""
+    return f"{name}/{use['request']}" if use.get("request") else name
+
+
 def _by_taint(toleration: Json) -> str:
     """Return the toleration as `kubectl taint` spells it, with a value only if the operator compares one."""
     operator = toleration.get("operator") or ""
@@ -46,7 +51,7 @@ IDENTITIES: dict[str, Identity] = {
     "PodDNSConfigOption": _by("name"),
     "PodResourceClaim": _by("name"),
     "PodSchedulingGate": _by("name"),
-    "ResourceClaim": _by("name"),
+    "ResourceClaim": _by_claim_and_request,
     "Sysctl": _by("name"),
     "Toleration": _by_taint,
     "TopologySpreadConstraint": lambda entry: f"{entry.get('topologyKey')}/{entry.get('whenUnsatisfiable')}",

@@ -1,0 +1,103 @@
+"""Warns when podtailor changes a size that the task also states in a place that doesn't follow it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from podtailor.engine.containers import Container
+from podtailor.engine.draft import Draft
+from podtailor.engine.plan import Plan
+from podtailor.kube.jobs import FixedMemory
+from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
+from podtailor.kube.resources import amounts
+from podtailor.kube.tree import Entry, Json, Path, dig
+from podtailor.policy.fragments.merge_rules import IDENTITIES
+
+_PROCESS_VARIABLES = ("NPROC_PER_NODE", "PET_NPROC_PER_NODE")  # Flyte 2's, and torchrun's own
+_OBJECT_STORE = ("rayStartParams", "object-store-memory")
+_FIX = "change it in the task's config"
+
+
+def warn_of_stale_sizes(draft: Draft, plan: Plan) -> None:
+    if not plan.primary or draft.pod is draft.original:
+        return
+    role, pod_set = draft.request.role.spec, draft.request.pod_set
+    for path, written in _process_counts(draft, plan.primary):
+        _check_process_count(draft, plan.primary, path, written)
+    if role and role.fixed_memory:
+        _check_fixed_memory(draft, plan.primary, role.fixed_memory)
+    if pod_set and pod_set.spec.is_ray_node:
+        _check_object_store(draft, plan.primary, _find(pod_set.entry, _OBJECT_STORE))
+
+
+def _process_counts(draft: Draft, primary: Container) -> Iterator[tuple[Path, Any]]:
+    """Yield each field that may say how many processes the pod starts, with its value."""
+    pod_set = draft.request.pod_set
+    if pod_set and pod_set.always_computes:
+        yield from ((path, _find(pod_set.job, path)) for path in pod_set.spec.process_counts)
+    for entry in draft.current(primary).get("env") or ():
+        if entry.get("name") in _PROCESS_VARIABLES:
+            yield (*primary.path, "env", Entry(entry["name"])), entry.get("value")
+
+
+def _check_process_count(draft: Draft, primary: Container, path: Path, written: Any) -> None:
+    """Warn if the number of GPUs changed. Without GPUs, warn if the count matched the old number of CPUs."""
+    if not (stated := _milli(written)):
+        return
+    gpu, current = draft.settings.gpu, draft.current(primary)
+    old, new = gpu.count_in(draft.original, primary.own) * 1000, gpu.count_in(draft.pod, current) * 1000
+    unit = "GPUs"
+    if not (old or new) and stated == _size(primary.own, "cpu"):
+        old, new, unit = stated, _size(current, "cpu"), "CPUs"
+    if new not in (old, stated):
+        draft.warn("", path, f"stays, but the container's {unit} are now {from_milli(new).text}; {_FIX}")
+
+
+def _check_fixed_memory(draft: Draft, primary: Container, fixed: FixedMemory) -> None:
+    current = draft.current(primary)
+    words = (*(current.get("command") or ()), *(current.get("args") or ()))
+    if fixed.flag and not any(fixed.flag in word for word in words):
+        return
+    for side in ("limits", "requests"):
+        field = draft.fields.get((*primary.path, "resources", side, "memory"))
+        if field and field.value and _size(current, "memory") != _size(primary.own, "memory"):
+            message = f"the container's memory is now {field.value}, but {fixed.name} stays; {_FIX}"
+            draft.warn(field.layer.name, (), message)
+            return
+
+
+def _check_object_store(draft: Draft, primary: Container, written: Any) -> None:
+    current, stated = draft.current(primary), _milli(written)
+    sizes = {
+        "memory": (_size(primary.own, "memory"), _size(current, "memory")),
+        "shm": (_shm_size(draft.original, primary.own), _shm_size(draft.pod, current)),
+    }
+    for name, (old, new) in sizes.items():
+        if new != old and 0 < new < stated:
+            size = from_milli(new, binary=True).text
+            draft.warn("", _OBJECT_STORE, f"stays, but is above the container's {name}, now {size}; {_FIX}")
+
+
+def _size(container: Json, name: str) -> int:
+    return amounts(container, "limits")[name] or amounts(container, "requests")[name]
+
+
+def _shm_size(pod: Json, container: Json) -> int:
+    mounts = container.get("volumeMounts") or ()
+    names = {mount.get("name") for mount in mounts if IDENTITIES["VolumeMount"](mount) == "/dev/shm"}
+    volumes = (volume for volume in pod["spec"].get("volumes") or () if volume.get("name") in names)
+    return max((_milli(dig(volume, ("emptyDir", "sizeLimit"))) for volume in volumes), default=0)
+
+
+def _milli(written: Any) -> int:
+    """Return a number in thousandths, or 0 for anything else, such as `auto` or a shell variable."""
+    try:
+        return parse_quantity(written).milli
+    except QuantityError:
+        return 0
+
+
+def _find(node: Any, path: Path) -> Any:
+    """Return the value at the path, or None. A job's CRD may have no schema, so any shape can arrive."""
+    for step in path:
+        node = node.get(step) if isinstance(node, dict) else None
+    return node

@@ -1,0 +1,82 @@
+"""Copies the Kueue labels that rules give a job's templates to the job itself, where Kueue reads them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
+from podtailor.engine.decision import RoleDecision
+from podtailor.engine.ledger import Field
+from podtailor.engine.record import Record
+from podtailor.kube.tree import Json, Path, dig, put, show_path
+from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.catalog.objects import CLUSTER_POLICY
+from podtailor.policy.catalog.settings import Settings
+from podtailor.policy.fragments.layers import POD, Layer, Rank
+from podtailor.policy.problems import listing
+
+_KUEUE = "kueue.x-k8s.io/"
+_RECORD = ("metadata", "annotations", APPLIED)
+
+
+class QueueLabels(NamedTuple):
+    fields: dict[Path, Field]  # the job's labels that change
+    warnings: list[str]
+
+
+class _Offer(NamedTuple):
+    """A label that a rule gives one template."""
+
+    layer: Layer
+    value: str
+    role: RoleDecision
+
+
+def queue_labels(job: Json, roles: Sequence[RoleDecision], settings: Settings) -> QueueLabels:
+    def precedence(offer: _Offer) -> tuple[int, bool, bool, bool]:
+        """Return a key that puts the highest layer last, and then the role that takes most of the quota."""
+        layer, decision = offer.layer, offer.role.decision
+        is_clusters = (
+            layer.is_enforced and layer.id.origin is not None and layer.id.origin.kind == CLUSTER_POLICY
+        )
+        return layer.rank, is_clusters, bool(settings.gpu.in_use(decision.pod)), decision.role.computes
+
+    offers: dict[Path, list[_Offer]] = {}
+    for role in roles:
+        for path, offer in _offers(role):
+            offers.setdefault(path, []).append(offer)
+    labels = QueueLabels({}, [])
+    for path, offered in offers.items():
+        own, best = dig(job, path), max(offered, key=precedence)
+        if own is not None and best.layer.rank is Rank.RULE_DEFAULTS:
+            continue
+        if own != best.value:
+            labels.fields[path] = Field(
+                own, [*([] if own is None else [(POD, own)]), (best.layer, best.value)]
+            )
+        if others := {offer.value for offer in offered} - {best.value}:
+            labels.warnings.append(
+                f"{show_path(path)}: the job gets {best.value} from role {best.role.pod_set.title}, "
+                f"though rules give other roles {listing(others)}"
+            )
+    return labels
+
+
+def _offers(role: RoleDecision) -> Iterator[tuple[Path, _Offer]]:
+    """Yield each of the template's Kueue labels that has the value that a rule gives it."""
+    for key, value in (dig(role.decision.pod, ("metadata", "labels")) or {}).items():
+        path = ("metadata", "labels", key)
+        if key.startswith(_KUEUE) and (field := role.decision.fields.get(path)):
+            rules = [layer for layer, claimed in field.claims if layer.is_rule and claimed == value]
+            if rules:
+                yield path, _Offer(rules[-1], value, role)
+
+
+def with_labels(job: Json, fields: dict[Path, Field], settings: Settings) -> Json:
+    """Return the job with these labels, and with a record of them in its own annotations."""
+    for path, field in fields.items():
+        job = put(job, path, field.value)
+    record = Record.read(dig(job, _RECORD)) or Record()
+    record.policies = list(map(str, settings.origins))
+    record.add(fields, ())
+    others = (dig(job, _RECORD[:-1]) or {}) | {APPLIED: ""}
+    return put(job, _RECORD, record.write(MAX_ANNOTATION_BYTES - annotation_bytes(others)))
