@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import psutil
 import yaml
 
 from benchmarks.load import Target
+from benchmarks.memory import mebibytes
 from benchmarks.workload import SERIAL, cel_policy, flyte_pod, review, tailor_policy
+from podtailor.server.worker_pool import WORKERS
 from tests.support.api import ApiError, Json
 from tests.support.controlplane import ControlPlane
 from tests.support.helm import CHART, render
@@ -41,7 +42,7 @@ class LiveReplica:
 
     @property
     def mebibytes(self) -> float:
-        return psutil.Process(self.server.process.pid).memory_info().rss / 2**20
+        return mebibytes(self.server.process.pid)
 
 
 @contextmanager
@@ -55,7 +56,15 @@ def live_replica(plane: ControlPlane) -> Iterator[LiveReplica]:
     }
     started = time.perf_counter()
     with Server([chart | {"spec": spec}], ["--live", f"--kubeconfig={plane.kubeconfig}"]) as server:
-        yield LiveReplica(server, time.perf_counter() - started)
+        replica = LiveReplica(server, time.perf_counter() - started)
+        wait_for_workers(server)
+        yield replica
+
+
+def wait_for_workers(server: Server) -> None:
+    """A replica is ready before its workers have loaded. Policies go to each of them in turn."""
+    for _ in range(WORKERS):
+        server.http.post("/validate", json=review(tailor_policy(NAMESPACE), NAMESPACE)).raise_for_status()
 
 
 def direct(port: int, namespaces: list[str], scale: int = 1) -> Target:

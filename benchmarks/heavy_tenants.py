@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import orjson
 
 from benchmarks.workload import flyte_pod, ray_job
+from podtailor.server.admission import SMALL_POLICY_BYTES
 from tests.support.api import Json
 
 
@@ -20,6 +21,7 @@ class Tenant:
     namespaces: int = 1
     rewrites_policy: bool = False  # its first, as fast as the API server takes it
     memory_mib: int = 512  # the chart's limit
+    seconds: float = 4
 
 
 def asking(seed: int = 0, **ask: str) -> Json:
@@ -51,8 +53,22 @@ def _audits() -> list[Json]:
 
 
 def tenants() -> Iterator[Tenant]:
-    globs = (orjson.dumps({glob: {} for glob in _wide_globs(seed)}).decode() for seed in range(200))
-    yield Tenant("wide globs in `tasks`", [asking(tasks=text) for text in globs])
+    # Five of them are just short enough for the event loop.
+    entries = ({f"*{glob}*": {"cpu": "1"} for glob in _wide_globs(seed)[:5]} for seed in range(200))
+    yield Tenant("wide globs in `tasks`", [asking(tasks=orjson.dumps(each).decode()) for each in entries])
+
+    spread = {
+        "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(150)]}]
+    }
+    crowded = asking(override=orjson.dumps(spread).decode())
+    crowded["spec"]["containers"][0]["env"] = []
+    crowded["spec"]["containers"] += [{"name": f"c{n}"} for n in range(169)]
+    yield Tenant("170 containers and a `default` override", [crowded])
+
+    env = ",".join(f"{{name: n{n}}}" for n in range(150))
+    copies = ",".join(f"{{name: c{n},image: i,env: *e}}" for n in range(60))
+    aliased = f"containers: [{{name: primary, env: &e [{env}]}},{copies}]"
+    yield Tenant("YAML aliases in a short annotation", [asking(override=aliased)])
 
     allowed = [glob for seed in range(200) for glob in _wide_globs(seed)]
     policy = {"accelerators": {"a100": {}}, "guardrails": {"allowedAccelerators": allowed}}
@@ -81,3 +97,9 @@ def tenants() -> Iterator[Tenant]:
     head = {"apiVersion": "podtailor.io/v1alpha1", "kind": "TailorPolicy", "metadata": {"name": "large"}}
     yield Tenant("1 MiB policies to /validate", [head | {"spec": templates}], route="/validate")
     yield Tenant("a 1 MiB policy rewritten without pause", [asking()], [templates], rewrites_policy=True)
+
+    # Each rewrite has the event loop compile it again.
+    small = {"accelerators": {f"a{n:x}": {} for n in range(SMALL_POLICY_BYTES // 11)}}
+    yield Tenant(
+        "the same with one just under 64 KiB", [asking(accelerator="a7")], [small], rewrites_policy=True
+    )

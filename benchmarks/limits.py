@@ -1,17 +1,16 @@
 """Each limit is refused within a second, and no pod within them stalls a replica or exhausts its memory."""
 
-import re
 import resource
 import socket
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 import orjson
 
 from benchmarks import extremes
 from benchmarks.bystander import bystander
-from benchmarks.contestants import NAMESPACE
+from benchmarks.contestants import NAMESPACE, wait_for_workers
+from benchmarks.memory import PeakMemory
 from benchmarks.tls import client_context
 from benchmarks.workload import flyte_pod, review, tailor_policy
 from tests.engine.builders import policy
@@ -24,14 +23,7 @@ POLICIES = [policy(extremes.POLICY, namespace=extremes.NAMESPACE), tailor_policy
 ORDINARY = orjson.dumps(review(flyte_pod(0), NAMESPACE))
 
 
-def peak_mebibytes(server: Server) -> float:
-    return (
-        int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]) / 1024
-    )
-
-
-def report(name: str, seconds: float, others: list[float], server: Server, is_right: bool) -> bool:
-    peak = peak_mebibytes(server)
+def report(name: str, seconds: float, others: list[float], peak: float, is_right: bool) -> bool:
     holds = is_right and max(others) <= PATIENCE_SECONDS and peak <= MEMORY_CAP_MIB
     figures = f"{seconds * 1000:>8.0f}{max(others) * 1000:>10.0f}{peak:>10.0f}"
     print(f"  {name:<40}{figures}{'' if holds else '  BROKEN'}", flush=True)
@@ -41,7 +33,8 @@ def report(name: str, seconds: float, others: list[float], server: Server, is_ri
 def try_review(name: str, body: bytes, refusal: str | None = None) -> bool:
     """On a replica of its own, so that the peak of memory is this review's."""
     with Server(POLICIES) as server:
-        with bystander(server.port, ORDINARY) as others:
+        wait_for_workers(server)
+        with PeakMemory(server.process.pid) as memory, bystander(server.port, ORDINARY) as others:
             started = time.perf_counter()
             reply = server.http.post("/mutate", content=body)
             seconds = time.perf_counter() - started
@@ -51,7 +44,7 @@ def try_review(name: str, body: bytes, refusal: str | None = None) -> bool:
             )
         else:
             is_right = reply.is_success and '"code":429' not in reply.text
-        return report(name, seconds, others, server, is_right)
+        return report(name, seconds, others, memory.mebibytes, is_right)
 
 
 def try_stalling(name: str, opening: bytes | None) -> bool:
@@ -59,12 +52,12 @@ def try_stalling(name: str, opening: bytes | None) -> bool:
     tls = client_context()
     with Server(POLICIES) as server, ExitStack() as held:
         started = time.perf_counter()
-        with bystander(server.port, ORDINARY) as others:
+        with PeakMemory(server.process.pid) as memory, bystander(server.port, ORDINARY) as others:
             for _ in range(STALLED_CONNECTIONS):
                 connection = held.enter_context(socket.create_connection(("127.0.0.1", server.port), 10))
                 if opening is not None:
                     held.enter_context(tls.wrap_socket(connection)).sendall(opening)
-        return report(name, time.perf_counter() - started, others, server, True)
+        return report(name, time.perf_counter() - started, others, memory.mebibytes, True)
 
 
 def main() -> None:

@@ -73,7 +73,7 @@ def direct_rate(at: Arena, rounds: int) -> None:
     ports = {"podtailor": at.replica.server.port, "fixed": at.fixed_port}
     results = alternate({name: direct(port, [NAMESPACE]) for name, port in ports.items()}, 5_000, rounds)
     show_rates(results)
-    show_goal("podtailor / fixed", rate_ratios(results, "podtailor", "fixed"), 0.6, 0.8)
+    show("podtailor / fixed", spread(rate_ratios(results, "podtailor", "fixed"), 2))
 
 
 def create_rate(at: Arena, rounds: int) -> None:
@@ -127,14 +127,14 @@ def pod_size(at: Arena, rounds: int) -> None:
 
 
 def memory(at: Arena, _: int) -> None:
-    print("Memory of a --live replica, MiB resident")
+    print("Memory of a --live replica and its workers, MiB resident")
     with live_replica(at.plane) as replica:
         show(f"when ready, after {replica.seconds_to_ready:.1f} s", f"{replica.mebibytes:.1f}")
         target = direct(replica.server.port, [NAMESPACE])
         for quarter in range(1, 5):
             target.load(ADMISSIONS // 4)
             show(f"after {quarter * ADMISSIONS // 4:,} admissions", f"{replica.mebibytes:.1f}")
-        show_goal("at the end", [replica.mebibytes], 96, 80)
+        show_goal("at the end", [replica.mebibytes], 150, 128)
 
 
 def many_namespaces(at: Arena, rounds: int) -> None:

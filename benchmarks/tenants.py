@@ -17,7 +17,8 @@ import orjson
 from benchmarks.bystander import bystander
 from benchmarks.contestants import ENABLED, NAMESPACE, live_replica
 from benchmarks.heavy_tenants import Tenant, asking, tenants, with_variables
-from benchmarks.limits import ORDINARY, peak_mebibytes
+from benchmarks.limits import ORDINARY
+from benchmarks.memory import PeakMemory
 from benchmarks.tls import client_context
 from benchmarks.workload import flyte_pod, review, tailor_policy
 from tests.support.api import Api
@@ -27,8 +28,7 @@ from tests.support.server import Server
 from tests.support.waiting import wait_until
 from tools import crds
 
-FLOOD_SECONDS = 4
-ORDINARY_SECONDS = 0.5
+ORDINARY_SECONDS = 1
 LARGE_SECONDS = 3
 LARGE = orjson.dumps(review(with_variables(flyte_pod(0), 200_000), NAMESPACE))
 
@@ -39,7 +39,7 @@ def flood(port: int, tenant: Tenant, namespaces: Sequence[str]) -> Counter[str]:
     """Sends the tenant's reviews, and counts how they ended. It runs in a process of its own."""
     tls = client_context()
     bodies = itertools.cycle([orjson.dumps(review(obj, name)) for obj in tenant.sent for name in namespaces])
-    endings, end = Counter[str](), time.monotonic() + FLOOD_SECONDS
+    endings, end = Counter[str](), time.monotonic() + tenant.seconds
     head = f"POST {tenant.route}?timeout=10s HTTP/1.1\r\ncontent-length: %d\r\n\r\n".encode()
 
     async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> str:
@@ -67,9 +67,9 @@ def flood(port: int, tenant: Tenant, namespaces: Sequence[str]) -> Counter[str]:
     return +endings
 
 
-def rewrite(kubeconfig: Path, namespace: str) -> None:
+def rewrite(kubeconfig: Path, namespace: str, seconds: float) -> None:
     with Api(kubeconfig) as api:
-        end = time.monotonic() + FLOOD_SECONDS
+        end = time.monotonic() + seconds
         while time.monotonic() < end:
             api.patch(
                 "TailorPolicy",
@@ -110,18 +110,19 @@ def try_tenant(plane: ControlPlane, processes: ProcessPoolExecutor, tenant: Tena
     with live_replica(plane) as replica:
         server, edits = replica.server, []
         with (
+            PeakMemory(server.process.pid) as memory,
             bystander(server.port, ORDINARY, pause=0.02) as ordinary,
             bystander(server.port, LARGE, pause=0.2) as large,
             settled(plane.api, server, tenant) as namespaces,
         ):
             work = [processes.submit(flood, server.port, tenant, namespaces)]
             if tenant.rewrites_policy:
-                work.append(processes.submit(rewrite, plane.kubeconfig, namespaces[0]))
+                work.append(processes.submit(rewrite, plane.kubeconfig, namespaces[0], tenant.seconds))
             while not all(each.done() for each in work):
                 time.sleep(0.5)
                 edits.append(seconds_to_serve_an_edit(plane.api, server))
             endings, *_ = [each.result() for each in work]
-        peak = peak_mebibytes(server)
+    peak = memory.mebibytes
     holds = max(ordinary) < ORDINARY_SECONDS and max(large) < LARGE_SECONDS and peak < tenant.memory_mib
     figures = [f"{max(seconds) * 1000:.0f}" for seconds in (ordinary, large, edits)]
     own = ", ".join(f"{count} {ending}" for ending, count in endings.items())

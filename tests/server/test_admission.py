@@ -7,19 +7,13 @@ import threading
 import pytest
 
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.server.admission import Admission
+from podtailor.server.answers import Route
 from podtailor.server.calls import Call
 from tests.engine.builders import NAMESPACE, pod_template, policy, task_pod
-from tests.server.test_routes import review
+from tests.server.reviews import admission_of, response, review
+from tests.support.jobs import ray_job
 
 KNOWN = {"kind": "Namespace", "metadata": {"name": NAMESPACE}}
-
-
-def response(catalog, pod, read_missing=None, audit=False, **codes):
-    body = json.dumps(review(pod)).encode()
-    return json.loads(asyncio.run(Admission(catalog, read_missing, **codes).mutate(Call(body), audit)))[
-        "response"
-    ]
 
 
 def failure_of(answer):
@@ -37,12 +31,17 @@ def test_an_invalid_policy_is_named():
 
 
 def test_a_crash_is_logged_and_shows_no_traceback(monkeypatch, caplog):
-    monkeypatch.setattr("podtailor.server.admission.admit", lambda *_, **__: {}["bug"])
+    monkeypatch.setattr("podtailor.server.answers.admit", lambda *_, **__: {}["bug"])
     assert (
         failure_of(response(Catalog(), task_pod())) == "podtailor failed on this pod; its log has the cause"
     )
-    assert "KeyError" in caplog.text
-    assert response(Catalog(), task_pod(), audit=True)["allowed"]
+    assert caplog.records[0].exception == "KeyError"
+    assert response(Catalog(), task_pod(), route=Route.AUDIT)["allowed"]
+
+
+def test_a_crash_in_the_catalog_is_a_429_too(monkeypatch):
+    monkeypatch.setattr(Catalog, "settings_for", lambda *_: {}["bug"])
+    assert "its log has the cause" in failure_of(response(Catalog(), task_pod()))
 
 
 def unreachable(*_):
@@ -68,8 +67,10 @@ def test_pods_with_the_same_miss_share_one_read():
         all_sent.wait()
 
     async def send_many():
-        admission, body = Admission(Catalog(), read), json.dumps(review(task_pod())).encode()
-        answers = asyncio.gather(*(admission.mutate(Call(body)) for _ in range(5)))
+        admission, body = admission_of(Catalog(), read), json.dumps(review(task_pod())).encode()
+        answers = asyncio.gather(*(admission.answer(Call(body), Route.MUTATE) for _ in range(5)))
+        while admission.queue.queued_bytes < 5 * len(body):
+            await asyncio.sleep(0)
         await asyncio.sleep(0)
         all_sent.set()
         return await answers
@@ -78,8 +79,9 @@ def test_pods_with_the_same_miss_share_one_read():
     assert reads == [(NAMESPACE, ())]
 
 
+@pytest.mark.parametrize("asking", [task_pod, ray_job])
 @pytest.mark.parametrize(("name", "is_allowed"), [("new", True), ("other", False)])
-def test_only_a_miss_causes_a_read_and_the_pod_is_then_decided_again(name, is_allowed):
+def test_only_a_miss_causes_a_read_and_the_object_is_then_decided_again(asking, name, is_allowed):
     catalog, reads = Catalog(), []
     catalog.put(KNOWN)
 
@@ -87,6 +89,6 @@ def test_only_a_miss_causes_a_read_and_the_pod_is_then_decided_again(name, is_al
         reads.append((namespace, list(templates)))
         catalog.put(pod_template("new", {}))
 
-    assert response(catalog, task_pod(), read)["allowed"]
-    assert response(catalog, task_pod({"template": name}), read)["allowed"] is is_allowed
+    assert response(catalog, asking({}), read)["allowed"]
+    assert response(catalog, asking({"template": name}), read)["allowed"] is is_allowed
     assert reads == [(NAMESPACE, [name])]

@@ -10,6 +10,7 @@ import pytest
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from podtailor.server import pacing
 from podtailor.server.connections import Limits
 from podtailor.server.https import Server, listen
 from podtailor.tls.authority import Authority, write_certificates
@@ -108,6 +109,22 @@ def test_finished_requests_do_not_count_against_the_limits(start):
         while not answer.endswith(b"50000"):
             answer += client.recv(1_000) or pytest.fail("the connection was closed")
         assert answer.startswith(b"HTTP/1.1 200")
+
+
+def test_a_large_body_is_read_on_only_in_its_turn(start, monkeypatch):
+    running, size = start(), pacing.PACED_BYTES + 1_000
+    with monkeypatch.context() as no_turns:
+        no_turns.setattr(pacing, "READERS_PER_TURN", 0)
+        client = running.stall(b"POST / HTTP/1.1\r\ncontent-length: %d\r\n\r\n" % size + b"x" * (size - 1))
+        # Each small request takes the event loop round often enough to read whatever it is willing to.
+        assert [running.post(b"abc"), running.post(b"abc")] == ["3", "3"]
+        client.sendall(b"x")
+        assert running.post(b"abc") == "3"
+        client.settimeout(0.05)
+        with pytest.raises(TimeoutError):
+            client.recv(1_000)
+    client.settimeout(PATIENCE_SECONDS)
+    assert client.recv(1_000).startswith(b"HTTP/1.1 200")
 
 
 def test_plain_http_on_the_tls_port_leaves_nothing_behind(start, caplog):

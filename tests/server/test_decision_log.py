@@ -6,7 +6,7 @@ import jsonpatch
 import pytest
 
 from tests.engine.builders import NAMESPACE, both, on_primary, policy, task_pod
-from tests.server.test_routes import answer, logged, review
+from tests.server.reviews import answer, logged, review
 from tests.support.jobs import operator_pods, ray_job
 from tests.support.server import Server
 

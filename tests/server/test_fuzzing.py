@@ -3,7 +3,6 @@
 The run is derandomized. FUZZ_EXAMPLES=50000 searches further, and at random.
 """
 
-import asyncio
 import base64
 import json
 import math
@@ -23,12 +22,11 @@ from podtailor.kube.quantity import QuantityError, parse_quantity
 from podtailor.kube.schema import STRUCTS
 from podtailor.policy.annotations.reading import READERS
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.server.admission import Admission
-from podtailor.server.calls import Call
-from podtailor.server.review import BadReview
+from podtailor.server.answers import Refusals, Reviewer, ReviewSummary, Route
+from podtailor.server.review import BadReview, read_review
 from tests.engine.builders import checked, cluster_policy, policy, settings_of, task_pod
 from tests.engine.generator import scenario
-from tests.server.test_routes import review
+from tests.server.reviews import review
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "0"))
 fuzz = settings(
@@ -143,7 +141,11 @@ def answer(objects, body, route="mutate"):
     catalog = Catalog()
     for obj in objects:
         catalog.put(obj)
-    return json.loads(asyncio.run(getattr(Admission(catalog), route)(Call(body))))["response"]
+    reviewer, sent = Reviewer(Route(route), Refusals(holds=True)), read_review(body)
+    found, _ = reviewer.summarize_with_fallback(sent)
+    if isinstance(found, ReviewSummary):
+        found = reviewer.decide(sent, catalog.settings_for(found.namespace, found.outline))
+    return json.loads(found.body)["response"]
 
 
 @fuzz

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from tests.engine.builders import task_pod
-from tests.server.test_routes import answer, review
+from tests.server.reviews import answer, review
 from tests.support.pki import Authority
 from tests.support.process import Process, free_port
 from tests.support.server import PODTAILOR, Server, clean_environment

@@ -10,7 +10,7 @@ import pytest
 
 from podtailor.server.logs import MAX_PENDING_BYTES
 from tests.engine.builders import task_pod
-from tests.server.test_routes import review
+from tests.server.reviews import review
 from tests.support.metrics import Scrape
 from tests.support.process import free_port
 from tests.support.server import PODTAILOR, clean_environment

@@ -7,41 +7,15 @@ import jsonpatch
 import pytest
 
 from podtailor.server.app import MAX_BODY_BYTES
-from tests.engine.builders import NAMESPACE, both, cluster_policy, container, policy, task_pod
+from tests.engine.builders import both, cluster_policy, container, policy, task_pod
+from tests.server.reviews import answer, review
 from tests.support.server import Server
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
 def server():
     with Server([policy({"templates": {"large": {"nodeSelector": {"size": "large"}}}})]) as running:
         yield running
-
-
-def review(obj, **changes):
-    kind = {
-        "group": obj.get("apiVersion", "").rpartition("/")[0],
-        "version": "v1",
-        "kind": obj.get("kind", "Pod"),
-    }
-    request = {"uid": "u-1", "kind": kind, "operation": "CREATE", "namespace": NAMESPACE, "object": obj}
-    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request | changes}
-
-
-def answer(server, body, route="/mutate"):
-    reply = server.http.post(route, json=body).raise_for_status().json()
-    assert (reply["apiVersion"], reply["kind"]) == ("admission.k8s.io/v1", "AdmissionReview")
-    assert reply["response"]["uid"] == body["request"]["uid"]
-    return reply["response"]
-
-
-def logged(server, uid):
-    def lines():
-        whole = server.logs.split("\n")[:-1]
-        return [line for line in map(json.loads, whole) if line.get("uid") == uid]
-
-    wait_until(lines, "the log line")
-    return lines()
 
 
 def test_a_pod_with_no_name_yet_is_patched_by_the_policy_of_the_requests_namespace(server):

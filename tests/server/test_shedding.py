@@ -7,15 +7,15 @@ from contextlib import ExitStack
 
 import pytest
 
-from podtailor.server.app import MAX_BODY_BYTES
-from podtailor.server.fair_queue import MAX_HELD_BYTES
+from podtailor.server.fair_queue import MAX_QUEUED_BYTES
 from tests.engine.builders import policy, task_pod
-from tests.server.test_routes import logged
+from tests.server.reviews import logged
 from tests.support.metrics import Scrape
 from tests.support.server import Server
 from tests.support.waiting import wait_until
 
-UNFINISHED = MAX_BODY_BYTES - 1_000
+MIB = 2**20
+UNFINISHED = MIB - 100
 
 
 def body(obj, namespace, uid, size):
@@ -42,8 +42,8 @@ def server():
 def full(server):
     """The namespace `flood` has filled the queue with bodies that never finish."""
     trust = ssl.create_default_context(cadata=server.authority.cert.decode())
-    head = b"POST /mutate HTTP/1.1\r\ncontent-length: %d\r\n\r\n" % MAX_BODY_BYTES
-    count = MAX_HELD_BYTES // MAX_BODY_BYTES
+    head = b"POST /mutate HTTP/1.1\r\ncontent-length: %d\r\n\r\n" % MIB
+    count = MAX_QUEUED_BYTES // MIB
     with ExitStack() as stack:
         for _ in range(count):
             plain = socket.create_connection(("127.0.0.1", server.port))
@@ -57,8 +57,10 @@ def full(server):
 @pytest.mark.parametrize("route", ["mutate", "validate"])
 def test_the_flooding_namespace_gets_a_429_a_metric_and_a_log_line(full, route):
     obj = task_pod() | {"kind": "Pod"} if route == "mutate" else policy({})
+    counter = {"route": route, "cause": "queue_full"}
+    before = Scrape.of(full.metrics_url).value("podtailor_shed_reviews_total", **counter)
 
-    response = full.http.post(f"/{route}", content=body(obj, "flood", route, 2**20)).json()["response"]
+    response = full.http.post(f"/{route}", content=body(obj, "flood", route, 3 * MIB)).json()["response"]
 
     assert (response["uid"], response["allowed"]) == (route, False)
     assert response["status"] == {
@@ -68,14 +70,17 @@ def test_the_flooding_namespace_gets_a_429_a_metric_and_a_log_line(full, route):
         "message": "podtailor has too much work queued for namespace flood; try again",
         "details": {"retryAfterSeconds": 1},
     }
-    scrape = Scrape.of(full.metrics_url)
-    assert scrape.value("podtailor_shed_reviews_total", route=route, cause="queue_full") == 1
+    assert Scrape.of(full.metrics_url).value("podtailor_shed_reviews_total", **counter) == before + 1
     [line] = logged(full, route)
     assert line.items() >= {"message": "review shed", "namespace": "flood", "cause": "queue_full"}.items()
 
 
-@pytest.mark.parametrize(("route", "namespace", "warnings"), [("audit", "flood", 1), ("mutate", "other", 0)])
-def test_an_audited_pod_and_another_namespaces_are_still_allowed(full, route, namespace, warnings):
-    sent = body(task_pod() | {"kind": "Pod"}, namespace, "allowed", 2**20)
+@pytest.mark.parametrize(
+    ("route", "namespace", "size", "warnings"),
+    [("audit", "flood", 3 * MIB, 1), ("mutate", "other", 3 * MIB, 0), ("mutate", "flood", 100_000, 0)],
+    ids=["an audited pod", "another namespace's", "a smaller one of the same namespace"],
+)
+def test_these_are_still_allowed(full, route, namespace, size, warnings):
+    sent = body(task_pod() | {"kind": "Pod"}, namespace, "allowed", size)
     response = full.http.post(f"/{route}", content=sent).json()["response"]
     assert (response["allowed"], len(response.get("warnings", []))) == (True, warnings)

@@ -80,6 +80,12 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callable[..., No
     default=429,
 )
 @_setting(
+    "--replace-held",
+    "For failurePolicy Hold: delete held pods and jobs once they can be decided on, so that Flyte makes them "
+    "again.",
+    is_flag=True,
+)
+@_setting(
     "--drain-seconds",
     "After SIGTERM, keep serving this long while /readyz fails.",
     type=click.IntRange(min=0),

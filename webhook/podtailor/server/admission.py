@@ -1,137 +1,153 @@
-"""Answers reviews: asks the engine, reads what the catalog lacks, and reports each decision."""
+"""Takes a review from its body to its answer: looks up what it needs, chooses where it runs, and reports it.
+
+A review that looks small runs on the event loop, under a budget. One that looks costly, or overruns the
+budget, runs in a worker process. Nothing is remembered about a namespace from one review to the next.
+"""
 
 import logging
+import re
 import time
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
-from podtailor.engine.wording import as_message, as_warnings, one_line
-from podtailor.kube.tree import show_path
+from podtailor.engine.admit import Outcome
+from podtailor.engine.budget import Budget, BudgetSpent
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.catalog.objects import POLICY_SPECS, read_policy
+from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem, Reason
-from podtailor.server import metrics
-from podtailor.server.calls import Call, ShedCause
-from podtailor.server.decision_log import log_decision
+from podtailor.server import logs, metrics
+from podtailor.server.answers import Answer, Refusals, Reviewer, ReviewSummary, Route
+from podtailor.server.calls import SMALL_BYTES, Call, ShedCause
+from podtailor.server.decision_log import exception_fields
 from podtailor.server.fair_queue import FairQueue
 from podtailor.server.live_reads import CacheMiss, LiveReads, ReadMissing
-from podtailor.server.review import BadReview, Review, allowing, read_review, refusing
+from podtailor.server.review import BadReview, Review
+from podtailor.server.settings_transfer import SettingsForWorker
 
 log = logging.getLogger(__name__)
 
-_CRASH = Problem((), "podtailor failed on this pod; its log has the cause", reason=Reason.CRASH)
+T = TypeVar("T")
 
-# These pass by themselves, so a Kubernetes client may try again within the same create.
-_BRIEF_FAILURES = (Reason.READ, Reason.OVERLOAD)
+# The CPU time that one decision may take on the event loop. An ordinary pod takes a fiftieth of it.
+BUDGET_SECONDS = 0.02
 
+# The engine can't check its budget while it compiles a policy or reads an annotation. So a review goes
+# straight to a worker if its namespace's own policies, or its annotations, are longer than this.
+SMALL_POLICY_BYTES = 64 * 2**10
+SMALL_ANNOTATION_BYTES = 4 * 2**10
 
-class _Answer(NamedTuple):
-    body: bytes
-    review: Review
-    decision: Decision | None = None  # None for an object that podtailor leaves alone
-    crash: Exception | None = None
+_ANNOTATION_VALUE = re.compile(rb'podtailor\.io/(?!applied")[\w-]+":\s*"([^"\\]*(?:\\.[^"\\]*)*)')
+_YAML_ANCHOR = re.compile(rb"(?:&|\\u0026)[\w-]")  # Its aliases can expand a short text to a megabyte.
 
 
 class Admission:
-    """`mutate` and `validate` raise BadReview, and Shed, for which `shed` has the answer.
-
-    What they give the queue may be interrupted and started again, so it neither logs nor counts.
-    """
-
     def __init__(
-        self,
-        catalog: Catalog,
-        read_missing: ReadMissing | None = None,
-        denial_code: int = 403,
-        failure_code: int = 429,
+        self, catalog: Catalog, queue: FairQueue, refusals: Refusals, read_missing: ReadMissing | None = None
     ) -> None:
-        self.queue = FairQueue(metrics.HEAVY_REVIEWS.inc)
-        self._catalog, self._denial_code, self._failure_code = catalog, denial_code, failure_code
+        self.queue = queue
+        self._catalog = catalog
+        self._reviewers = {route: Reviewer(route, refusals) for route in Route}
         self._reads = LiveReads(read_missing) if read_missing else None
 
-    async def mutate(self, call: Call, audit: bool = False) -> bytes:
+    async def answer(self, call: Call, route: Route) -> bytes:
+        """Return the answer to a review. Raises BadReview, and Shed, for which `answer_shed` has one."""
         started = time.perf_counter()
-        result = await self.queue.run(call, partial(self._decide, call, audit))
-        while isinstance(result, CacheMiss):  # at most twice: the namespace, and then templates
-            assert self._reads
-            async with self.queue.waiting(call):
-                failure = await self._reads.read(result)
-            result = await self.queue.run(call, partial(self._decide, call, audit, result, failure))
-        if result.crash:
-            log.error("the engine failed", extra={"uid": call.uid}, exc_info=result.crash)
-        if result.decision:
-            seconds = time.perf_counter() - started
-            metrics.count_decision("audit" if audit else "mutate", result.decision, seconds)
-            log_decision(result.review, result.decision, audit, seconds)
-        return result.body
+        reviewer = self._reviewers[route]
+        if len(call.body) <= SMALL_BYTES and route is not Route.VALIDATE:
+            found = await self.queue.run_on_loop(call, reviewer.summarize)
+        else:
+            found, call.fallback = await self._run_in_worker(call, reviewer.summarize_with_fallback)
+        answer = found if isinstance(found, Answer) else await self._decide_with_reads(call, reviewer, found)
+        _report(route, answer, time.perf_counter() - started)
+        return answer.body
 
-    async def validate(self, call: Call) -> bytes:
-        answer, refusal = await self.queue.run(call, partial(_check_policy, call))
-        if refusal:
-            log.info("policy refused", extra=refusal)
-        return answer
-
-    def shed(self, call: Call, route: str) -> bytes:
-        """Reports a call that was given up, and returns its answer."""
+    def answer_shed(self, call: Call, route: Route) -> bytes:
+        """Report a call that was given up, and return its answer."""
         assert call.shed
+        answer = call.fallback or self._reviewers[route].shed(_what_is_known(call))
+        fields = {"uid": call.uid, "namespace": call.namespace, "route": route, "cause": call.shed}
+        is_held = answer.decision_fields and answer.decision_fields.get("held")
+        log.warning("review shed", extra=fields | ({"held": True} if is_held else {}))
         metrics.SHED[route, call.shed].inc()
-        log.warning(
-            "review shed",
-            extra={"uid": call.uid, "namespace": call.namespace, "route": route, "cause": call.shed},
-        )
-        whose = f"namespace {call.namespace}" if call.namespace else "cluster-wide objects"
-        message = f"podtailor has too much work queued for {whose}; try again"
-        decision = Decision.refusal({}, [Problem((), message, reason=Reason.OVERLOAD)])
-        if route != "validate" and call.shed is not ShedCause.CALLER_GONE:
-            metrics.count_decision(route, decision, time.monotonic() - call.arrived)
-        return self._encode(call.uid, decision, route == "audit")
+        if answer.counts and call.shed is not ShedCause.CALLER_GONE:
+            metrics.count_decision(route, answer.counts, time.monotonic() - call.arrived)
+        return answer.body
 
-    def _decide(
-        self, call: Call, audit: bool, read: CacheMiss | None = None, read_failure: str | None = None
-    ) -> _Answer | CacheMiss:
-        """The answer, or what must be read first. `read` is the last thing that was."""
-        review, crash = read_review(call.body), None
-        if not review.is_creation:
-            return _Answer(allowing(review.uid), review)
-        if self._reads and not read and not self._catalog.knows_namespace(review.namespace):
-            return CacheMiss(review.namespace)
+    async def _decide_with_reads(self, call: Call, reviewer: Reviewer, summary: ReviewSummary) -> Answer:
+        """Decide, after asking the API server for a namespace or templates that the catalog lacks."""
+        if self._reads is None:
+            return await self._decide(call, reviewer, summary)
+        if not self._catalog.knows_namespace(summary.namespace) and (
+            failed := await self._read(call, reviewer, CacheMiss(summary.namespace))
+        ):
+            return failed
+        answer = await self._decide(call, reviewer, summary)
+        if not answer.missing_templates:
+            return answer
+        miss = CacheMiss(summary.namespace, tuple(answer.missing_templates))
+        return await self._read(call, reviewer, miss) or await self._decide(call, reviewer, summary)
+
+    async def _read(self, call: Call, reviewer: Reviewer, miss: CacheMiss) -> Answer | None:
+        """Read what is missing into the catalog. Return the review's answer if that fails."""
+        assert self._reads
+        async with self.queue.waiting(call):
+            failure = await self._reads.read(miss)
+        if failure is None:
+            return None
+        return await self._run(call, reviewer.fail, Problem((), failure, reason=Reason.READ))
+
+    async def _decide(self, call: Call, reviewer: Reviewer, summary: ReviewSummary) -> Answer:
         try:
-            if read_failure:
-                decision = Decision.refusal(review.object, [Problem((), read_failure, reason=Reason.READ)])
-            else:
-                decision = admit(review.object, self._catalog.settings(review.namespace), audit=audit)
-        except MalformedPod as error:
-            raise BadReview(str(error)) from None
+            settings = self._catalog.settings_for(summary.namespace, summary.outline)
         except Exception as error:
-            decision, crash = Decision.refusal(review.object, [_CRASH]), error
-        if decision.missing_templates and self._reads and not (read and read.templates):
-            return CacheMiss(review.namespace, tuple(decision.missing_templates))
-        return _Answer(self._encode(review.uid, decision, audit), review, decision, crash)
+            return await self._run(call, reviewer.crash, exception_fields(error))
+        if _looks_small(call.body, settings):
+            try:
+                return await self.queue.run_on_loop(call, _decide_within_budget, reviewer, settings)
+            except BudgetSpent:
+                pass  # Not in this block, where the exception would keep the parsed review alive.
+        return await self._run_in_worker(call, reviewer.decide, SettingsForWorker(settings, summary.outline))
 
-    def _encode(self, uid: str, decision: Decision, audit: bool) -> bytes:
-        if not decision.problems:
-            return allowing(uid, decision.patch, decision.warnings)
-        if audit:  # which must never be the outage
-            return allowing(uid, warnings=as_warnings([f"audit: {decision.message}"]))
-        if decision.outcome is Outcome.DENIED:
-            return refusing(uid, self._denial_code, decision.message)
-        is_brief = self._failure_code == 429 and decision.problems[0].reason in _BRIEF_FAILURES
-        details = {"retryAfterSeconds": 1} if is_brief else None
-        return refusing(uid, self._failure_code, decision.message, details)
+    async def _run(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a function that costs no more than parsing the body, wherever the body may be parsed."""
+        run = self.queue.run_on_loop if len(call.body) <= SMALL_BYTES else self._run_in_worker
+        return await run(call, function, *arguments)
+
+    async def _run_in_worker(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
+        if not call.is_heavy:
+            call.is_heavy = True
+            metrics.HEAVY_REVIEWS.inc()
+        return await self.queue.run_in_worker(call, function, *arguments)
 
 
-def _check_policy(call: Call) -> tuple[bytes, dict[str, str] | None]:
-    """The answer, and the fields to log if it is a refusal."""
-    review = read_review(call.body)
-    if review.kind not in POLICY_SPECS or review.operation not in ("CREATE", "UPDATE"):
-        return allowing(review.uid), None
-    policy = {"kind": review.kind, "metadata": {"name": review.name}, "spec": review.object.get("spec")}
-    if not (problems := read_policy(policy).problems):
-        return allowing(review.uid), None
-    message = as_message(problems)
-    # kubectl prints a 422 from its causes, one field to a line.
-    causes = [{"field": show_path(p.path), "message": one_line(p.message, 1024)} for p in problems]
-    details = {"group": "podtailor.io", "kind": review.kind, "name": review.name, "causes": causes}
-    logged = {"kind": review.kind, "policy": review.name, "error": message}
-    return refusing(review.uid, 422, message, details), logged
+def _looks_small(body: bytes | bytearray, settings: Settings) -> bool:
+    """Return whether the engine will come to a check of its budget often enough to run on the event loop."""
+    if len(body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
+        return False
+    # Searching the body finds the annotations of a job's templates too, which mostly repeat each other.
+    annotations = b" ".join({bytes(value) for value in _ANNOTATION_VALUE.findall(body)})
+    return len(annotations) <= SMALL_ANNOTATION_BYTES and not _YAML_ANCHOR.search(annotations)
+
+
+def _decide_within_budget(review: Review, reviewer: Reviewer, settings: Settings) -> Answer:
+    return reviewer.decide(review, settings, Budget(BUDGET_SECONDS))
+
+
+def _what_is_known(shed: Call) -> Review:
+    """Return a shed call's review. Of a large one, only the uid and the namespace are left."""
+    try:
+        return shed.parse()
+    except BadReview:
+        return Review(shed.uid, "", "", shed.namespace, "", {}, False)
+
+
+def _report(route: Route, answer: Answer, seconds: float) -> None:
+    if answer.remark:
+        level, message, fields = answer.remark
+        log.log(level, message, extra=fields)
+    if answer.counts and answer.decision_fields:
+        metrics.count_decision(route, answer.counts, seconds)
+        is_failure = answer.counts.outcome is Outcome.FAILED
+        if log.isEnabledFor(logging.ERROR if is_failure else logging.INFO):
+            answer.decision_fields["ms"] = round(seconds * 1000, 3)
+            logs.write("error" if is_failure else "info", "decision", answer.decision_fields)

@@ -1,7 +1,7 @@
 """The HTTP routes. They know nothing of decisions."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 
 import orjson
@@ -10,7 +10,8 @@ from fastapi.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from podtailor.server.admission import Admission
-from podtailor.server.calls import HEAD_BYTES, Call, Shed
+from podtailor.server.answers import Route
+from podtailor.server.calls import SMALL_BYTES, Call, Shed
 from podtailor.server.review import BadReview
 
 # A review holds the object twice on an update, and the API server takes objects of up to 3 MiB.
@@ -25,11 +26,7 @@ class BodyTooLarge(BadReview):
 
 
 def create_app(admission: Admission, ready: Callable[[], bool]) -> ASGIApp:
-    reviews = {
-        "/mutate": _ReviewRoute(admission, "mutate", admission.mutate),
-        "/audit": _ReviewRoute(admission, "audit", partial(admission.mutate, audit=True)),
-        "/validate": _ReviewRoute(admission, "validate", admission.validate),
-    }
+    reviews = {f"/{route}": _ReviewRoute(admission, route) for route in Route}
     api = FastAPI(openapi_url=None)
     for path, route in reviews.items():
         api.router.add_route(path, route, methods=["POST"])  # type: ignore[arg-type]
@@ -51,21 +48,22 @@ def create_app(admission: Admission, ready: Callable[[], bool]) -> ASGIApp:
 
 
 class _ReviewRoute:
-    def __init__(self, admission: Admission, name: str, answer: Callable[[Call], Awaitable[bytes]]) -> None:
-        self._admission, self._name, self._answer = admission, name, answer
+    def __init__(self, admission: Admission, route: Route) -> None:
+        self._admission, self._route = admission, route
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = Call(query=scope["query_string"], hangup=partial(_hangup, receive))
         try:
             if not await self._read_body(call, scope, receive):
                 return
-            status, body = 200, await self._answer(call)
+            status, body = 200, await self._admission.answer(call, self._route)
         except Shed:  # uvicorn discards what is still to come of the body.
-            status, body = 200, self._admission.shed(call, self._name)
+            status, body = 200, self._admission.answer_shed(call, self._route)
         except BadReview as error:
             status, body = error.status, orjson.dumps({"message": str(error)})
         finally:
             self._admission.queue.release(call)
+            call.forget_review()
         await asyncio.sleep(0)  # A turn's answers then leave together, which serves a tenth more of them.
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
@@ -80,8 +78,8 @@ class _ReviewRoute:
                 raise BodyTooLarge
             call.body = bytearray(call.body)
         while message.get("more_body"):
-            if len(call.body) > HEAD_BYTES:
-                self._admission.queue.hold(call)
+            if len(call.body) > SMALL_BYTES:
+                self._admission.queue.count(call)
             message = await receive()
             if call.shed:
                 raise Shed

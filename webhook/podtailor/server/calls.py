@@ -1,4 +1,4 @@
-"""One call of the webhook, from its first byte to its answer, before anything has parsed it."""
+"""One HTTP call to the webhook, from its first byte to its answer."""
 
 import asyncio
 import re
@@ -6,26 +6,32 @@ import time
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
-# An API server writes a request's uid and namespace ahead of the object, so they are in this much of it.
-HEAD_BYTES = 32 * 2**10
+from podtailor.server.answers import Answer
+from podtailor.server.review import Review, read_review
 
-# The most that an API server waits for a webhook, and so the default for a caller that doesn't say.
+# A body of up to this size is parsed on the event loop. The parser can't be stopped, and takes 3 ms at worst.
+SMALL_BYTES = 64 * 2**10
+
+# The longest that an API server waits for a webhook, and so the default for a caller that doesn't say.
 MAX_TIMEOUT_SECONDS = 30
 # Our 429 must arrive before the API server's own 500, on which Flyte may abort the execution.
 SHARE_OF_TIMEOUT = 0.8
 
-# Quotes inside a JSON string are escaped, so an author's text can't pass for either field.
+# An API server writes the request's uid and namespace ahead of the object. Quotes inside a JSON string are
+# escaped, so the object's name, which comes between them, can't pass for either field.
 _UID = re.compile(rb'"uid":\s*"([\w-]{1,128})"')
 _NAMESPACE = re.compile(rb'"namespace":\s*"([\w.-]{1,253})"')
+_LONGEST_MATCH = 1024
 _TIMEOUT = re.compile(rb"\btimeout=(\d{1,2})s")
 
 
 class ShedCause(StrEnum):
-    """Why a call was given up. A closed set, since it is a metric label."""
+    """Why a call was given up. These are the values of a metric's label."""
 
     QUEUE_FULL = "queue_full"
     DEADLINE = "deadline"
     CALLER_GONE = "caller_gone"
+    WORKER_DIED = "worker_died"
 
 
 class Shed(Exception):
@@ -33,6 +39,8 @@ class Shed(Exception):
 
 
 class Call:
+    """A request's body and deadline. Its uid and namespace can be read before the body is whole or parsed."""
+
     def __init__(
         self, body: bytes = b"", query: bytes = b"", hangup: Callable[[], Awaitable[object]] = asyncio.Future
     ) -> None:
@@ -40,35 +48,45 @@ class Call:
         self.hangup = hangup  # completes when the caller has gone
         self.arrived = time.monotonic()
         self.shed: ShedCause | None = None
-        self.timeout: asyncio.Timeout | None = None  # while it waits
+        self.timeout: asyncio.Timeout | None = None  # set while the call waits
+        self.is_heavy = False  # whether any of its work was sent to a worker
+        self.fallback: Answer | None = None  # the answer if it is shed, once a worker has parsed it
         self._query = query
-        self._namespace: str | None = None
-        self._uid: str | None = None
+        self._review: Review | None = None
+        self._namespace = ""
+        self._searched = 0  # how much of the body is known to hold no namespace
 
     @property
     def namespace(self) -> str:
-        """The request's namespace; empty for a cluster-scoped object. Ask once the head has arrived."""
-        if self._namespace is None:
-            self._namespace = self._find(_NAMESPACE)
+        """The request's namespace. It is empty for a cluster-scoped object, and until it has arrived."""
+        if not self._namespace:
+            found = _NAMESPACE.search(self.body, self._searched)
+            self._namespace = found[1].decode() if found else ""
+            self._searched = max(0, len(self.body) - _LONGEST_MATCH)
         return self._namespace
 
     @property
     def uid(self) -> str:
-        if self._uid is None:
-            self._uid = self._find(_UID)
-        return self._uid
+        return found[1].decode() if (found := _UID.search(self.body)) else ""
 
     @property
-    def seconds_left(self) -> float:
+    def patience(self) -> float:
+        """The seconds from the call's arrival until it is given up."""
         timeout = int(found[1]) if (found := _TIMEOUT.search(self._query)) else MAX_TIMEOUT_SECONDS
-        return self.arrived + min(timeout, MAX_TIMEOUT_SECONDS) * SHARE_OF_TIMEOUT - time.monotonic()
+        return min(timeout, MAX_TIMEOUT_SECONDS) * SHARE_OF_TIMEOUT
+
+    def parse(self) -> Review:
+        """Return the body as a review, which is kept until `forget_review`. Raises BadReview."""
+        if self._review is None:
+            self._review = read_review(self.body)
+        return self._review
+
+    def forget_review(self) -> None:
+        self._review = None
 
     def give_up(self, cause: ShedCause) -> None:
-        """Frees the body, keeping what an answer needs, and ends any wait."""
-        self._uid, self._namespace = self.uid, self.namespace
-        self.shed, self.body = self.shed or cause, b""
+        """Mark the call as shed, free all but the start of a large body, and end any wait."""
+        self._namespace = self.namespace
+        self.shed, self.body = self.shed or cause, self.body[:SMALL_BYTES]
         if self.timeout and not self.timeout.expired():
             self.timeout.reschedule(0)
-
-    def _find(self, field: re.Pattern[bytes]) -> str:
-        return found[1].decode() if (found := field.search(self.body, 0, HEAD_BYTES)) else ""

@@ -1,30 +1,23 @@
-"""The log line of a decision, which `podtailor report` reads. It never holds an env value."""
+"""The fields of a decision's log line, which `podtailor report` reads. They never hold an env value."""
 
-import logging
+import traceback
 
-from podtailor.engine.admit import Decision, Outcome
+from podtailor.engine.admit import Decision
 from podtailor.kube.tree import Json
 from podtailor.policy.attempts import attempt_of
-from podtailor.server import logs
 from podtailor.server.review import Review
-
-log = logging.getLogger(__name__)
 
 # The API server adds this volume, with a random suffix, before it calls any webhook.
 _TOKEN_VOLUME = "kube-api-access-"
 
 
-def log_decision(review: Review, decision: Decision, audit: bool, seconds: float) -> None:
-    is_failure = decision.outcome is Outcome.FAILED
-    if not log.isEnabledFor(logging.ERROR if is_failure else logging.INFO):
-        return
+def decision_fields(review: Review, decision: Decision, operations: int, audit: bool) -> Json:
     fields: Json = {
         "uid": review.uid,
         "namespace": review.namespace,
         "pod": review.name,
         "outcome": decision.outcome,
-        "operations": len(decision.patch),
-        "ms": round(seconds * 1000, 3),
+        "operations": operations,
     }
     if decision.problems:
         fields |= {"reason": decision.problems[0].reason, "error": decision.message}
@@ -38,7 +31,16 @@ def log_decision(review: Review, decision: Decision, audit: bool, seconds: float
         _add_usage(fields, review, decision)
     except (TypeError, AttributeError, LookupError):  # No API server sends such an object.
         fields["truncated"] = True
-    logs.write("error" if is_failure else "info", "decision", fields)
+    return fields
+
+
+def exception_fields(error: BaseException) -> Json:
+    """Return an exception's type and stack. Its text is left out, since it could quote a pod's env."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return {
+        "exception": type(error).__name__,
+        "stack": [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
+    }
 
 
 def _add_usage(fields: Json, review: Review, decision: Decision) -> None:

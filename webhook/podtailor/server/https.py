@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from contextlib import AbstractAsyncContextManager, nullcontext
 from types import FrameType
 
 import prometheus_client
@@ -46,12 +47,18 @@ class Server(uvicorn.Server):
         *,
         drain_seconds: int = 0,
         limits: Limits = Limits(),  # noqa: B008 (frozen)
+        workers: AbstractAsyncContextManager[object] | None = None,
     ) -> None:
         super().__init__(_config(app, limits, drain_seconds))
         self.pool = Pool(self.server_state, limits)
         self._certificate = certificate
         self._listener = listener
         self._metrics_listener = metrics_listener
+        self._workers = workers or nullcontext()
+
+    async def serve(self, sockets: list[socket.socket] | None = None) -> None:
+        async with self._workers:
+            await super().serve(sockets)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         metrics = _config(prometheus_client.make_asgi_app(), self.pool.limits)

@@ -9,12 +9,12 @@ import os
 import sys
 import threading
 import time
-import traceback
 from typing import Any
 
 import orjson
 
 from podtailor.server import metrics
+from podtailor.server.decision_log import exception_fields
 
 # About 8,000 decisions: some seconds of a replica's highest rate.
 MAX_PENDING_BYTES = 4 * 2**20
@@ -121,10 +121,7 @@ class _JsonHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         fields = {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
         if record.exc_info and record.exc_info[1]:
-            # Without the exception's text, which could quote a pod's environment.
-            fields["exception"] = type(record.exc_info[1]).__name__
-            frames = traceback.extract_tb(record.exc_info[2])
-            fields["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+            fields |= exception_fields(record.exc_info[1])
         try:
             write(record.levelname.lower(), record.getMessage(), {"logger": record.name, **fields})
         except Exception:  # `handleError` would write to standard error itself, and could block.

@@ -7,20 +7,21 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Decision, Outcome
+from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Outcome
 from podtailor.engine.ledger import Repair
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.objects import POLICY_SPECS
 from podtailor.policy.problems import Reason
+from podtailor.server.answers import Route
 from podtailor.server.calls import ShedCause
+from podtailor.server.decision_counts import NO_REASON, DecisionCounts
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-_NO_REASON = "none"
 _ENDINGS = (
-    (Outcome.ALLOWED, _NO_REASON),
-    (Outcome.PATCHED, _NO_REASON),
+    (Outcome.ALLOWED, NO_REASON),
+    (Outcome.PATCHED, NO_REASON),
     *((Outcome.FAILED if reason in NOT_THE_AUTHORS_FAULT else Outcome.DENIED, reason) for reason in Reason),
 )
 
@@ -37,7 +38,7 @@ _DECISIONS = _counters(
     "podtailor_decisions",
     "Pods and jobs decided on.",
     "route outcome reason",
-    [(route, *ending) for route in ("mutate", "audit") for ending in _ENDINGS],
+    [(route, *ending) for route in (Route.MUTATE, Route.AUDIT) for ending in _ENDINGS],
 )
 _JOB_ROLES = _counters(
     "podtailor_job_roles",
@@ -61,22 +62,21 @@ SHED = _counters(
     "podtailor_shed_reviews",
     "Reviews given up before their answer was ready.",
     "route cause",
-    [(route, cause) for route in ("mutate", "audit", "validate") for cause in ShedCause],
+    [(route, cause) for route in Route for cause in ShedCause],
 )
-HEAVY_REVIEWS = Counter("podtailor_heavy_reviews", "Reviews that waited for a turn in the queue.")
+HEAVY_REVIEWS = Counter("podtailor_heavy_reviews", "Reviews that were sent to a worker process.")
 QUEUED_BYTES = Gauge("podtailor_queued_bytes", "Bodies of the reviews in the queue.")
 LOG_LINES_DROPPED = Counter("podtailor_log_lines_dropped", "Log lines that standard error did not take.")
 
 
-def count_decision(route: str, decision: Decision, seconds: float) -> None:
-    reason = decision.problems[0].reason if decision.problems else _NO_REASON
-    _DECISIONS[route, decision.outcome, reason].inc()
-    for repair in decision.repairs:
+def count_decision(route: Route, counts: DecisionCounts, seconds: float) -> None:
+    _DECISIONS[route, counts.outcome, counts.reason].inc()
+    for repair in counts.repairs:
         _REPAIRS[repair,].inc()
-    for finding in decision.findings:
-        _FINDINGS["deny" if finding.problems else "change",].inc()
-    for role in decision.roles:
-        _JOB_ROLES[decision.pod["kind"], role.pod_set.role, role.decision.outcome].inc()
+    for finding in counts.findings:
+        _FINDINGS[finding,].inc()
+    for role in counts.roles:
+        _JOB_ROLES[role].inc()
     _DURATION.observe(seconds)
 
 

@@ -28,13 +28,12 @@ class Review(NamedTuple):
     operation: str
     namespace: str  # the request's, since the object may have none yet
     name: str
-    object: Json
+    object: Json  # for a DELETE, the stored object
     is_dry_run: bool
 
     @property
-    def is_creation(self) -> bool:
-        """Whether it creates a pod or a job."""
-        return self.operation == "CREATE" and self.kind in _TAILORED_KINDS
+    def is_pod_or_job(self) -> bool:
+        return self.kind in _TAILORED_KINDS
 
 
 def read_review(body: bytes | bytearray) -> Review:
@@ -63,7 +62,10 @@ def review_of(review: Any) -> Review:
     group = group_and_kind.get("group") or ""
     if request.get("subResource") or not (group in ("", "podtailor.io") or is_job_kind(group, kind)):
         kind = f"{group}/{kind}"  # not one of ours, even if it has the same name
-    obj = _object(request, "object", "request.") if operation == "CREATE" else _mapping(request.get("object"))
+    if operation == "CREATE":
+        obj = _object(request, "object", "request.")
+    else:
+        obj = _mapping(request.get("oldObject" if operation == "DELETE" else "object"))
     metadata = _mapping(obj.get("metadata"))
     return Review(
         uid,

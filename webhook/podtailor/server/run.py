@@ -18,9 +18,12 @@ from podtailor.policy.files.presets import read_chart_config
 from podtailor.policy.problems import InputError
 from podtailor.server import logs
 from podtailor.server.admission import Admission
+from podtailor.server.answers import Refusals
 from podtailor.server.app import create_app
+from podtailor.server.fair_queue import FairQueue
 from podtailor.server.https import Server, listen
 from podtailor.server.metrics import QUEUED_BYTES, Health
+from podtailor.server.worker_pool import WorkerPool
 from podtailor.tls.authority import LOOPBACK_NAMES, Authority
 from podtailor.tls.rotation import Lifetimes
 from podtailor.tls.serving import PairFiles, ServingCertificate
@@ -36,7 +39,7 @@ log = logging.getLogger(__name__)
 THROWAWAY_LIFETIME = 10 * 365 * 86_400
 
 # The event loop gives up the GIL at each read and write, and waits this long for a busy thread to return it.
-# Python's default of 5 ms would cost an ordinary review some 50 ms while heavy work runs.
+# Python's default of 5 ms would cost an ordinary review some 50 ms while a watch checks a large policy.
 SWITCH_SECONDS = 0.0002
 
 
@@ -63,6 +66,7 @@ class Options:
     leaf_lifetime: int
     denial_code: int
     failure_code: int
+    replace_held: bool
     drain_seconds: int
     log_level: str
 
@@ -76,26 +80,31 @@ class Replica:
         self.watches: list[Watch] = []
         self.live: LiveConfiguration | None = None
         self.managed: ManagedCertificates | None = None
-        self._workers: list[Callable[[threading.Event], None]] = []
+        self._threads: list[Callable[[threading.Event], None]] = []
 
         self.certificate = self._first_certificate(options)
         if options.live or options.ca_secret:
             self._join_cluster(options)
 
+        workers = WorkerPool()
         admission = Admission(
             self.catalog,
+            FairQueue(workers),
+            Refusals(options.denial_code, options.failure_code, options.replace_held),
             self.live.read_missing if self.live else None,
-            options.denial_code,
-            options.failure_code,
         )
-        self._queue = admission.queue
-        QUEUED_BYTES.set_function(lambda: self._queue.held_bytes)
+        QUEUED_BYTES.set_function(lambda: admission.queue.queued_bytes)
         REGISTRY.register(Health(self.catalog, self._expiries, self._last_contacts))
         app = create_app(admission, self.ready)
         listener = listen(options.host, options.port, "--port")
         metrics_listener = listen(options.host, options.metrics_port, "--metrics-port")
         self._server = Server(
-            app, self.certificate, listener, metrics_listener, drain_seconds=options.drain_seconds
+            app,
+            self.certificate,
+            listener,
+            metrics_listener,
+            drain_seconds=options.drain_seconds,
+            workers=workers,
         )
         ports = {"port": listener.getsockname()[1], "metrics_port": metrics_listener.getsockname()[1]}
         log.info("listening", extra={"host": options.host, **ports})
@@ -105,15 +114,14 @@ class Replica:
 
     def run(self) -> None:
         stop = threading.Event()
-        for work in (*self._workers, *(watch.run for watch in self.watches)):
+        for work in (*self._threads, *(watch.run for watch in self.watches)):
             # Daemons, because a watch may be blocked in a read and has nothing to save.
             threading.Thread(target=work, args=(stop,), daemon=True).start()
         gc.freeze()  # Full collections would otherwise walk every imported module, in mid-request.
         gc.set_threshold(10_000)  # The pods in flight would pass the default of 700, and are freed anyway.
         sys.setswitchinterval(SWITCH_SECONDS)
         try:
-            with self._queue.timer.ticking():
-                self._server.run()
+            self._server.run()
         finally:
             stop.set()
         log.info("stopped")
@@ -128,7 +136,7 @@ class Replica:
     def _first_certificate(self, options: Options) -> ServingCertificate:
         if options.tls_cert and options.tls_key:
             files = PairFiles(options.tls_cert, options.tls_key)
-            self._workers.append(files.run)
+            self._threads.append(files.run)
             return files.certificate
         # With --ca-secret, this answers the kubelet's probes until the CA is agreed.
         return ServingCertificate(
@@ -145,7 +153,7 @@ class Replica:
         if options.live:
             self.live = LiveConfiguration(client, self.catalog, self.catalog.shared_namespace)
             self.watches += self.live.watches
-            self._workers += self.live.workers
+            self._threads += self.live.workers
         if options.ca_secret and options.namespace and options.service:
             self.managed = ManagedCertificates(
                 client,
@@ -156,7 +164,7 @@ class Replica:
                 lifetimes=Lifetimes(options.ca_lifetime, options.leaf_lifetime),
             )
             self.watches += self.managed.watches
-            self._workers.append(self.managed.run)
+            self._threads.append(self.managed.run)
 
 
 def _load_catalog(options: Options) -> Catalog:

@@ -1,0 +1,98 @@
+"""On a replica with a quarter of a core, ordinary pods are never shed, however busy others keep it."""
+
+import multiprocessing
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+
+import orjson
+import psutil
+
+from benchmarks.contestants import NAMESPACE, wait_for_workers
+from benchmarks.heavy_tenants import Tenant, asking
+from benchmarks.load import Target
+from benchmarks.tenants import flood
+from benchmarks.workload import ray_job, review, tailor_policy
+from tests.support.api import Json
+from tests.support.server import Server
+
+# As the kernel enforces a container's limit of 250m.
+PERIOD_SECONDS, SHARE = 0.1, 0.25
+PODS = 32
+FLOOD_SECONDS = 10
+
+LADDER = orjson.dumps(
+    [{"memory": f"{2**step}Gi", "override-template": "large"} for step in range(8)]
+).decode()
+LADDERS = [asking(seed, **{"on-retry": LADDER}) for seed in range(PODS)]
+PLAIN = [asking(seed) for seed in range(PODS)]
+ROWS = [
+    (LADDERS, Tenant("ladders, beside two map tasks", PLAIN, namespaces=2, seconds=FLOOD_SECONDS)),
+    (
+        PLAIN,
+        Tenant(
+            "plain pods, beside three's large RayJobs",
+            [ray_job(*map(asking, range(64)))],
+            connections=12,
+            namespaces=3,
+            seconds=FLOOD_SECONDS,
+        ),
+    ),
+]
+
+_ROW = "  {:<42}{:>8}{:>8}  {}"
+
+
+@contextmanager
+def throttled(pid: int) -> Iterator[None]:
+    """Keep a replica and its workers on one core, and let them run for only a share of each period."""
+    replica, stop = psutil.Process(pid), threading.Event()
+    processes = [replica, *replica.children()]
+    for process in processes:
+        process.cpu_affinity(process.cpu_affinity()[:1])
+
+    def throttle() -> None:
+        while not stop.is_set():
+            for act, share in ((psutil.Process.suspend, 1 - SHARE), (psutil.Process.resume, SHARE)):
+                for process in processes:
+                    act(process)
+                time.sleep(PERIOD_SECONDS * share)
+
+    thread = threading.Thread(target=throttle)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    if not all(process.is_running() for process in processes):
+        raise SystemExit("a worker was replaced, and so escaped the throttle")
+
+
+def try_row(processes: ProcessPoolExecutor, pods: list[Json], others: Tenant) -> None:
+    """Send the pods all at once, again and again. `Target` ends the run if one is refused."""
+    namespaces = [f"other-{number}" for number in range(others.namespaces)]
+    with Server([tailor_policy(name) for name in (NAMESPACE, *namespaces)]) as server:
+        wait_for_workers(server)
+        target = Target(server.port, [("/mutate?timeout=10s", review(pod, NAMESPACE)) for pod in pods])
+        with throttled(server.process.pid):
+            alone = max(target.load(PODS, PODS).seconds for _ in range(5))
+            flooding, beside = processes.submit(flood, server.port, others, namespaces), []
+            while not flooding.done():
+                beside.append(target.load(PODS, PODS).seconds)
+    endings = ", ".join(f"{count} {ending}" for ending, count in flooding.result().items())
+    print(_ROW.format(others.name, f"{alone:.2f}", f"{max(beside):.2f}", endings), flush=True)
+
+
+def main() -> None:
+    print(f"Most seconds for {PODS} pods together, on a quarter of a core. A 429 ends the run.")
+    print(_ROW.format("", "alone", "beside", "The others' reviews"))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
+        for pods, others in ROWS:
+            try_row(processes, pods, others)
+
+
+if __name__ == "__main__":
+    main()

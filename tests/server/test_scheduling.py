@@ -1,0 +1,107 @@
+"""Where a real server runs each review, and that the answer is the same in either place."""
+
+import json
+
+import psutil
+import pytest
+
+from podtailor.engine.admit import admit
+from podtailor.server.admission import SMALL_ANNOTATION_BYTES, SMALL_POLICY_BYTES
+from podtailor.server.calls import SMALL_BYTES
+from tests.engine.builders import (
+    NAMESPACE,
+    cluster_policy,
+    on_primary,
+    pod_template,
+    policy,
+    settings_of,
+    task_pod,
+)
+from tests.server.reviews import answer, logged, patched, review
+from tests.support.jobs import ray_job
+from tests.support.metrics import Scrape
+from tests.support.server import Server
+from tests.support.waiting import wait_until
+
+CONFIG = [
+    cluster_policy({"guardrails": {"allowedFields": ["spec.containers.env"]}}, name="open"),
+    cluster_policy({"accelerators": {"h100": {"fragment": {"nodeSelector": {"model": "h100"}}}}}),
+    policy({"rules": [{"name": "pool", "defaults": {"nodeSelector": {"pool": "a"}}}]}),
+    policy({"mode": "Audit", "guardrails": {"maxResources": {"cpu": "1"}}}, name="trial"),
+    policy({"templates": {f"t{n:07}": {} for n in range(SMALL_POLICY_BYTES // 10)}}, namespace="large"),
+    pod_template("native", {"spec": {"nodeSelector": {"from": "native"}}}),
+    pod_template("shared", {"spec": {"nodeSelector": {"disk": "ssd"}}}, namespace="flyte"),
+]
+EVERY_SOURCE = {"template": "native,shared", "accelerator": "h100", "cpu": "2"}
+PADDING = {"args": ["pyflyte-execute", "x" * SMALL_BYTES]}
+LONG_OVERRIDE = on_primary(env=[{"name": "LONG", "value": "x" * SMALL_ANNOTATION_BYTES}])
+FOR_EVERY_CONTAINER = {
+    "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(120)]}]
+}
+
+HEAVY = {
+    "a large body": (task_pod(EVERY_SOURCE, job=PADDING), NAMESPACE),
+    "a large policy": (task_pod({"template": "t0000007", "cpu": "2"}), "large"),
+    "long annotations": (task_pod({"override": LONG_OVERRIDE}), NAMESPACE),
+    "a job's long annotations": (ray_job({"override": LONG_OVERRIDE}), NAMESPACE),
+    "a YAML anchor": (task_pod({"override": "nodeSelector: {a: &same x, b: *same}"}), NAMESPACE),
+    "a small pod that overruns its budget": (
+        task_pod({"override": FOR_EVERY_CONTAINER}, others=[{"name": f"c{n}"} for n in range(170)]),
+        NAMESPACE,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server(CONFIG, ["--shared-namespace=flyte"]) as running:
+        yield running
+
+
+def heavy_reviews(server):
+    return Scrape.of(server.metrics_url).value("podtailor_heavy_reviews_total")
+
+
+@pytest.mark.parametrize("name", HEAVY)
+def test_a_worker_gives_this_review_the_engines_answer_and_its_namespace_stays_on_the_loop(server, name):
+    obj, namespace = HEAVY[name]
+    expected = admit(obj, settings_of(*CONFIG, namespace=namespace))
+    answer(server, review(task_pod()))  # compiles the policies
+    before, uid = heavy_reviews(server), f"heavy-{list(HEAVY).index(name)}"
+
+    response = answer(server, review(obj, namespace=namespace, uid=uid))
+
+    assert heavy_reviews(server) == before + 1
+    assert patched(obj, response) == json.loads(json.dumps(expected.pod)) != obj
+    assert response.get("warnings", []) == list(expected.warnings)
+    assert [line["outcome"] for line in logged(server, uid)] == ["patched"]
+    assert answer(server, review(task_pod()))["allowed"]
+    assert heavy_reviews(server) == before + 1
+
+
+def test_a_large_malformed_review_is_a_400_too(server):
+    reply = server.http.post("/mutate", json=review(task_pod(job={**PADDING, "resources": {"limits": [1]}})))
+    assert (reply.status_code, "must be a mapping" in reply.text) == (400, True)
+
+
+def test_workers_that_die_are_replaced(server):
+    workers = psutil.Process(server.process.pid).children()
+    assert workers
+    for each in workers:
+        each.kill()
+    wait_until(lambda: not any(psutil.pid_exists(each.pid) for each in workers), "the workers to end")
+
+    for _ in workers:
+        assert answer(server, review(task_pod(job=PADDING)))["allowed"]
+
+
+def test_no_worker_outlives_a_replica_that_is_killed():
+    with Server() as doomed:
+        workers = psutil.Process(doomed.process.pid).children()
+        doomed.process.kill()
+
+    def has_ended(worker):
+        return not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE
+
+    assert workers
+    wait_until(lambda: all(map(has_ended, workers)), "the workers to end", ignoring=(psutil.NoSuchProcess,))

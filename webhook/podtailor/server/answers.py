@@ -1,0 +1,189 @@
+"""Turns a review into its answer. This is pure, so it runs alike on the event loop and in a worker."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
+from podtailor.engine.budget import UNLIMITED, Budget, BudgetSpent
+from podtailor.engine.patch import make_patch
+from podtailor.engine.wording import as_message, as_warnings, one_line
+from podtailor.kube.tree import Json, show_path
+from podtailor.policy import held
+from podtailor.policy.catalog.objects import POLICY_SPECS, read_policy
+from podtailor.policy.catalog.settings import Settings
+from podtailor.policy.problems import Problem, Reason
+from podtailor.policy.spec.profile import TASK_LABELS
+from podtailor.server.decision_counts import DecisionCounts, counts_of
+from podtailor.server.decision_log import decision_fields, exception_fields
+from podtailor.server.review import BadReview, Review, allowing, refusing
+
+_CRASH = Problem((), "podtailor failed on this pod; its log has the cause", reason=Reason.CRASH)
+
+# These pass by themselves, so a Kubernetes client may try again within the same create.
+_BRIEF_FAILURES = (Reason.READ, Reason.OVERLOAD)
+
+_MAX_LABEL_LENGTH = 253  # The API server refuses a value over 63 characters, but only after admission.
+
+
+class Route(StrEnum):
+    """The paths that take reviews."""
+
+    MUTATE = "mutate"
+    AUDIT = "audit"
+    VALIDATE = "validate"
+    REPLACE_HELD = "replace-held"
+
+
+class Refusals(NamedTuple):
+    """How a replica answers for an object that it doesn't admit."""
+
+    denial_code: int = 403
+    failure_code: int = 429
+    holds: bool = False  # whether an object that can be held is held, rather than failed
+
+
+class Answer(NamedTuple):
+    """A review's answer, and what the replica should count and log for it."""
+
+    body: bytes
+    counts: DecisionCounts | None = None
+    decision_fields: Json | None = None
+    remark: tuple[int, str, Json] | None = None  # another log line: its level, message and fields
+    missing_templates: Sequence[str] = ()  # a live read might find these, and so change the answer
+
+
+class ReviewSummary(NamedTuple):
+    """The little that the main process needs to know of a review to look up its settings."""
+
+    namespace: str
+    outline: Json  # the object, with only the labels that choose its settings
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    """Answers the reviews of one route."""
+
+    route: Route
+    refusals: Refusals
+
+    def summarize(self, review: Review) -> ReviewSummary | Answer:
+        """Return what is needed to look up the review's settings, or its answer if it needs none."""
+        if self.route is Route.VALIDATE:
+            return _check_policy(review)
+        operation = "DELETE" if self.route is Route.REPLACE_HELD else "CREATE"
+        if review.operation != operation or not review.is_pod_or_job:
+            return Answer(allowing(review.uid, _unmarking(review)))
+        return ReviewSummary(review.namespace, _outline(review.object))
+
+    def summarize_with_fallback(self, review: Review) -> tuple[ReviewSummary | Answer, Answer]:
+        """Also return the answer in case the review is shed, since the main process can't parse it."""
+        return self.summarize(review), self.shed(review)
+
+    def decide(self, review: Review, settings: Settings, budget: Budget = UNLIMITED) -> Answer:
+        """Ask the engine, which sees the object without Hold's marks. Raises BadReview and BudgetSpent."""
+        obj = held.without_marks(review.object)
+        try:
+            decision = admit(obj, settings, audit=self.route is Route.AUDIT, budget=budget)
+        except MalformedPod as error:
+            raise BadReview(str(error)) from None
+        except BudgetSpent:
+            raise
+        except Exception as error:
+            return self.crash(review, exception_fields(error))
+        return self._answer(review, obj, decision)
+
+    def crash(self, review: Review, exception: Json) -> Answer:
+        remark = logging.ERROR, "the engine failed", {"uid": review.uid, **exception}
+        return self.fail(review, _CRASH)._replace(remark=remark)
+
+    def shed(self, review: Review) -> Answer:
+        whose = f"namespace {review.namespace}" if review.namespace else "cluster-wide objects"
+        message = f"podtailor has too much work queued for {whose}; try again"
+        return self.fail(review, Problem((), message, reason=Reason.OVERLOAD))
+
+    def fail(self, review: Review, problem: Problem) -> Answer:
+        """Return the answer on a review that can't be decided, through no fault of its author."""
+        obj = held.without_marks(review.object)
+        return self._answer(review, obj, Decision.refusal(obj, [problem]))
+
+    def _answer(self, review: Review, obj: Json, decision: Decision) -> Answer:
+        """`obj` is the object as the engine saw it."""
+        if self.route is Route.REPLACE_HELD:
+            return Answer(_answer_delete(review, decision), missing_templates=decision.missing_templates)
+        is_audit, is_held = self.route is Route.AUDIT, self._should_hold(review, decision)
+        patch: list[Json] = []
+        if is_held:
+            patch = make_patch(review.object, held.with_cause(review.object, decision.message))
+            body = allowing(review.uid, patch, as_warnings([f"held: {decision.message}"]))
+        elif not decision.problems:
+            patch = [*_patch_between(review.object, obj), *decision.patch]
+            body = allowing(review.uid, patch, decision.warnings)
+        elif is_audit:  # An audit must never be the outage.
+            patch = _unmarking(review)
+            body = allowing(review.uid, patch, as_warnings([f"audit: {decision.message}"]))
+        else:
+            body = self._refuse(review.uid, decision)
+        if self.route is Route.VALIDATE:
+            return Answer(body)
+        fields = decision_fields(review, decision, len(patch), is_audit)
+        if is_held:
+            fields["held"] = True
+        return Answer(body, counts_of(decision), fields, missing_templates=decision.missing_templates)
+
+    def _should_hold(self, review: Review, decision: Decision) -> bool:
+        if not (decision.outcome is Outcome.FAILED and self.refusals.holds and self.route is Route.MUTATE):
+            return False
+        try:
+            return review.operation == "CREATE" and held.can_be_held(review.object)
+        except (TypeError, AttributeError):  # No API server sends such owner references.
+            return False
+
+    def _refuse(self, uid: str, decision: Decision) -> bytes:
+        if decision.outcome is Outcome.DENIED:
+            return refusing(uid, self.refusals.denial_code, decision.message)
+        code = self.refusals.failure_code
+        is_brief = code == 429 and decision.problems[0].reason in _BRIEF_FAILURES
+        return refusing(uid, code, decision.message, {"retryAfterSeconds": 1} if is_brief else None)
+
+
+def _outline(obj: Json) -> Json:
+    metadata = obj.get("metadata")
+    labels = metadata.get("labels") if isinstance(metadata, dict) else None
+    if not isinstance(labels, dict):
+        return {}
+    kept = {key: labels[key][:_MAX_LABEL_LENGTH] for key in TASK_LABELS if isinstance(labels.get(key), str)}
+    return {"metadata": {"labels": kept}}
+
+
+def _unmarking(review: Review) -> list[Json]:
+    """Return the patch that takes Hold's marks off a new object. On an update it would free a held one."""
+    is_new = review.operation == "CREATE"
+    return _patch_between(review.object, held.without_marks(review.object)) if is_new else []
+
+
+def _patch_between(before: Json, after: Json) -> list[Json]:
+    return [] if before is after else make_patch(before, after)
+
+
+def _answer_delete(review: Review, decision: Decision) -> bytes:
+    """Allow a held object's deletion only if its replacement would be allowed or denied, not held again."""
+    if decision.outcome is Outcome.FAILED:
+        return refusing(review.uid, 429, f"its replacement would be held too: {decision.message}")
+    return allowing(review.uid)
+
+
+def _check_policy(review: Review) -> Answer:
+    if review.kind not in POLICY_SPECS or review.operation not in ("CREATE", "UPDATE"):
+        return Answer(allowing(review.uid))
+    policy = {"kind": review.kind, "metadata": {"name": review.name}, "spec": review.object.get("spec")}
+    if not (problems := read_policy(policy).problems):
+        return Answer(allowing(review.uid))
+    message = as_message(problems)
+    # kubectl prints a 422 from its causes, one field to a line.
+    causes = [{"field": show_path(p.path), "message": one_line(p.message, 1024)} for p in problems]
+    details = {"group": "podtailor.io", "kind": review.kind, "name": review.name, "causes": causes}
+    remark = logging.INFO, "policy refused", {"kind": review.kind, "policy": review.name, "error": message}
+    return Answer(refusing(review.uid, 422, message, details), remark=remark)

@@ -1,0 +1,26 @@
+"""What one decision adds to the metrics, as plain values that a worker process can send back."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from podtailor.engine.admit import Decision, Outcome
+
+NO_REASON = "none"
+
+
+class DecisionCounts(NamedTuple):
+    outcome: Outcome
+    reason: str
+    repairs: Collection[str]
+    findings: Sequence[str]  # what each audit would have done
+    roles: Sequence[tuple[str, str, str]]  # the job's kind, the role and the outcome, for each pod template
+
+
+def counts_of(decision: Decision) -> DecisionCounts:
+    return DecisionCounts(
+        decision.outcome,
+        decision.problems[0].reason if decision.problems else NO_REASON,
+        decision.repairs,
+        ["deny" if finding.problems else "change" for finding in decision.findings],
+        [(decision.pod["kind"], role.pod_set.role, role.decision.outcome) for role in decision.roles],
+    )
