@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from podtailor.server import pacing
-from podtailor.server.connections import Limits
+from podtailor.server.connections import ConnectionLimits
 from podtailor.server.https import Server, listen
 from podtailor.tls.authority import Authority, write_certificates
 from podtailor.tls.serving import ServingCertificate
@@ -42,7 +42,9 @@ class Running:
         listeners = [stack.enter_context(listen("127.0.0.1", 0, "--port")) for _ in range(2)]
         self.address = listeners[0].getsockname()
         certificate = ServingCertificate(AUTHORITY.issue(["127.0.0.1"], 3_600))
-        self.server = Server(count_bytes, certificate, *listeners, limits=Limits(**{**NEVER, **limits}))
+        self.server = Server(
+            count_bytes, certificate, *listeners, limits=ConnectionLimits(**{**NEVER, **limits})
+        )
         thread = threading.Thread(target=self.server.run, daemon=True)
         thread.start()
         stack.callback(thread.join)

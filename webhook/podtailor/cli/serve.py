@@ -1,5 +1,6 @@
-"""`podtailor serve`: its flags, and the combinations that make no sense."""
+"""`podtailor serve`: checks its flags, loads the configuration files, and runs a replica."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,10 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callable[..., No
     metavar="FILE",
 )
 @_setting("--preset", "One of the chart's presets. Repeatable.", multiple=True, metavar="NAME")
-@_setting("--live", "Watch them in the cluster too.", is_flag=True)
-@_setting("--kubeconfig", "The cluster. Otherwise KUBECONFIG, then the pod's service account.", type=FILE)
+@_setting("--live", "Also watch the cluster for those objects.", is_flag=True)
+@_setting(
+    "--kubeconfig", "How to reach the cluster. Without it: KUBECONFIG, then the service account.", type=FILE
+)
 @_setting("--context", "A context of the kubeconfig.", metavar="NAME")
 @_setting("--shared-namespace", "Every namespace may use this one's PodTemplates.", metavar="NS")
 @_setting("--host", "The address of both ports.", default="127.0.0.1", metavar="ADDRESS")
@@ -65,8 +68,20 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callable[..., No
 @_setting("--ca-secret", "Keep a CA in this Secret, and publish it as caBundle.", metavar="NAME")
 @_setting("--namespace", "The namespace of that Secret and of the Service.", metavar="NS")
 @_setting("--service", "The Service through which the API server calls.", metavar="NAME")
-@_setting("--ca-lifetime", "Of each self-managed CA.", type=LIFETIME, default=365 * DAY, metavar="SECONDS")
-@_setting("--leaf-lifetime", "Of each certificate it signs.", type=LIFETIME, default=DAY, metavar="SECONDS")
+@_setting(
+    "--ca-lifetime",
+    "How long each self-managed CA is valid.",
+    type=LIFETIME,
+    default=365 * DAY,
+    metavar="SECONDS",
+)
+@_setting(
+    "--leaf-lifetime",
+    "How long each serving certificate that it signs is valid.",
+    type=LIFETIME,
+    default=DAY,
+    metavar="SECONDS",
+)
 @_setting(
     "--denial-code",
     "The status of a denial. 422 suits Flyte 1.16.7 and later.",
@@ -94,7 +109,7 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callable[..., No
 )
 @_setting(
     "--log-level",
-    "Logs are JSON lines.",
+    "The lowest level to log. Logs are JSON lines.",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
 )
@@ -110,6 +125,12 @@ def serve(**flags: Any) -> None:
     if flags["ca_secret"] and not (flags["namespace"] and flags["service"]):
         raise click.UsageError("--ca-secret needs --namespace and --service, which name the certificate.")
 
-    from podtailor.server.run import Options, run  # Late, so that --help and other commands start fast.
+    # Imported late, so that --help starts fast.
+    from podtailor.cli.sources import Sources
+    from podtailor.server import logs
+    from podtailor.server.run import Options, Replica
 
-    run(Options(**flags))
+    logs.configure(flags.pop("log_level"))
+    files = {name: flags.pop(name) for name in ("config", "values", "preset", "shared_namespace")}
+    catalog = Sources(**files, warn=logging.getLogger(__name__).warning).load().catalog
+    Replica(Options(**flags), catalog).run()

@@ -1,1 +1,1 @@
-"""HTTPS, metrics, start-up and draining."""
+"""The webhook server: HTTPS, the scheduling of reviews, logs and metrics."""

@@ -1,4 +1,4 @@
-"""The HTTP routes. They know nothing of decisions."""
+"""The HTTP routes, which read a body, hand it to Admission, and send back the answer."""
 
 import asyncio
 from collections.abc import Callable
@@ -57,20 +57,20 @@ class _ReviewRoute:
             if not await self._read_body(call, scope, receive):
                 return
             status, body = 200, await self._admission.answer(call, self._route)
-        except Shed:  # uvicorn discards what is still to come of the body.
+        except Shed:  # uvicorn discards whatever has yet to arrive of the body.
             status, body = 200, self._admission.answer_shed(call, self._route)
         except BadReview as error:
             status, body = error.status, orjson.dumps({"message": str(error)})
         finally:
             self._admission.queue.release(call)
             call.forget_review()
-        await asyncio.sleep(0)  # A turn's answers then leave together, which serves a tenth more of them.
+        await asyncio.sleep(0)  # Sending a loop turn's answers together serves a tenth more reviews.
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
     async def _read_body(self, call: Call, scope: Scope, receive: Receive) -> bool:
-        """Whether all of it came. Past its head, a body counts against its namespace as it arrives."""
+        """Read the body, and return False if the caller hung up. A large one is queued as it arrives."""
         message = await receive()
         call.body = message.get("body", b"")
         if message.get("more_body"):

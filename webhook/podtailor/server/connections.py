@@ -1,7 +1,7 @@
-"""Accepting connections, and making sure that slow or idle ones can't crowd out the rest.
+"""Accepts connections, and makes sure that slow or idle ones can't crowd out the rest.
 
-uvicorn times only the gap between requests, and learns of a connection only after its handshake.
-So the accept loop is ours, which also lets each connection take the certificate of the moment.
+uvicorn times only the gap between requests, and learns of a connection only after its TLS handshake.
+So podtailor has its own accept loop, which also gives each new connection the current certificate.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ ACCEPTS_PER_TURN = 12
 
 
 @dataclass(frozen=True)
-class Limits:
+class ConnectionLimits:
     # An API server holds one connection for each request in flight: 200 writes by default.
     connections: int = 1000
     handshake_seconds: float = 10
@@ -35,12 +35,12 @@ class Limits:
     request_seconds: float = 30
     # Longer than the API server's 90 s, so that it never sends on a connection that we are closing.
     idle_seconds: int = 120
-    # Also of requests that are pipelined behind another. The queue counts the bodies that are being read.
+    # Requests that are pipelined behind another count toward this too. FairQueue limits the bodies.
     header_bytes: int = 64 * 2**10
 
 
 class _OneWrite:
-    """Holds an answer's head until its body follows, which saves both ends a TLS record and a system call."""
+    """Sends a response's headers and body in one write, which saves a TLS record and a system call."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._head = transport, b""
@@ -55,23 +55,23 @@ class _OneWrite:
 
 
 class Connection(HttpToolsProtocol):
-    """uvicorn's protocol, keeping note of how long it has waited and how much it holds."""
+    """uvicorn's HTTP protocol, with a deadline for each phase and a limit on buffered headers."""
 
-    def __init__(self, config: Config, state: ServerState, pool: "Pool") -> None:
+    def __init__(self, config: Config, state: ServerState, pool: "ConnectionPool") -> None:
         super().__init__(config, state, app_state={})
         self._pool = pool
         self._limits = pool.limits
         self._in_headers = False
-        self._allow(self._limits.handshake_seconds)
+        self._set_deadline(self._limits.handshake_seconds)
         self._buffered = self._unpaced = 0
 
     def open(self, client: socket.socket, tls: ssl.SSLContext | None) -> None:
         async def shake_hands() -> None:
-            with suppress(OSError):  # A failed handshake is the client's news, and port scans are many.
+            with suppress(OSError):  # A failed handshake isn't logged, since port scans would fill the log.
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 await self.loop.connect_accepted_socket(lambda: self, client, ssl=tls)
 
-        # Not a `finally`, which a task that is cancelled before it starts would never reach.
+        # This is a callback because a task that is cancelled before it starts never reaches a `finally`.
         def close_if_failed(_: object) -> None:
             if self.transport is None:
                 self._pool.open.discard(self)
@@ -86,7 +86,9 @@ class Connection(HttpToolsProtocol):
         if hasattr(transport, "set_read_buffer_limits"):  # TLS reads 256 KiB ahead of a paused connection.
             transport.set_read_buffer_limits(PACED_BYTES)
         self.flow = PacedFlow(transport, self._pool.pacer)
-        self._allow(self._limits.idle_seconds)  # Go's client pools spare connections without using them.
+        self._set_deadline(
+            self._limits.idle_seconds
+        )  # Go's client pools spare connections without using them.
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.open.discard(self)
@@ -103,7 +105,7 @@ class Connection(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self._in_headers, self._unpaced = True, 0
-        self._allow(self._limits.request_seconds)
+        self._set_deadline(self._limits.request_seconds)
 
     def on_headers_complete(self) -> None:
         self._in_headers = False
@@ -114,7 +116,7 @@ class Connection(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
         self._unpaced += len(body)
-        if self._unpaced > PACED_BYTES:  # Even if it is refused, and uvicorn only discards it.
+        if self._unpaced > PACED_BYTES:  # Pace a refused body too, which uvicorn reads to discard.
             self._unpaced = 0
             self.flow.pause_reading()
             self.flow.resume_reading()
@@ -122,14 +124,14 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         if self.pipeline or self._in_headers:
             super().on_response_complete()
-        else:  # Without uvicorn's timer for each request, since the sweep ends idle connections.
+        else:  # Skip uvicorn's keep-alive timer, since `ConnectionPool.sweep` ends idle connections.
             self._buffered = 0
-            self._allow(self._limits.idle_seconds)
+            self._set_deadline(self._limits.idle_seconds)
             self.flow.resume_reading()
 
     def shutdown(self) -> None:
         super().shutdown()
-        if self.transport.is_closing():  # TLS waits for the peer's goodbye, which an idle one never sends.
+        if self.transport.is_closing():  # TLS waits for a close_notify, which an idle peer never sends.
             self.loop.call_later(0.25, self.drop)
 
     def drop(self) -> None:
@@ -138,15 +140,15 @@ class Connection(HttpToolsProtocol):
         if self.transport is not None:
             self.transport.abort()
 
-    def _allow(self, seconds: float) -> None:
+    def _set_deadline(self, seconds: float) -> None:
         self.waiting_since = time.monotonic()
         self.due = self.waiting_since + seconds
 
 
-class Pool:
+class ConnectionPool:
     """Every connection of the process, from the moment that it is accepted."""
 
-    def __init__(self, state: ServerState, limits: Limits) -> None:
+    def __init__(self, state: ServerState, limits: ConnectionLimits) -> None:
         self.limits = limits
         self.open: set[Connection] = set()
         self.pacer = Pacer()
@@ -162,10 +164,10 @@ class Pool:
                     if len(self.open) >= self.limits.connections:
                         self._drop_longest_waiting()
                     Connection(config, self._state, self).open(client, tls())
-                await asyncio.sleep(0)  # A flood of connections takes turns with the requests.
+                await asyncio.sleep(0)  # Let requests run during a flood of new connections.
 
     def sweep(self) -> None:
-        """Drops overdue connections. One pass on a tick costs less than a timer for each request."""
+        """Drop the overdue connections. Doing so periodically costs less than a timer for each request."""
         now = time.monotonic()
         for connection in [connection for connection in self.open if connection.due < now]:
             connection.drop()

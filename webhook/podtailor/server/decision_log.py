@@ -44,14 +44,14 @@ def exception_fields(error: BaseException) -> Json:
 
 
 def _add_usage(fields: Json, review: Review, decision: Decision) -> None:
-    """Adds who asked for what, and what they got."""
+    """Add the task's identity, what it asked for, and the resources that it got."""
     obj, metadata = review.object, review.object.get("metadata") or {}
     if not metadata.get("name"):
         fields["id"] = _creation_id(obj) or review.uid
     labels = metadata.get("labels") or {}
     if execution := labels.get("execution-id") or labels.get("flyte.org/run"):
         fields["execution"] = execution
-    if task := labels.get("task-name"):  # Its full name is only in the environment.
+    if task := labels.get("task-name"):  # The task's full name is only in an env value.
         fields["task"] = task
     if review.kind == "Pod":
         fields["attempt"] = attempt_of(obj)
@@ -81,6 +81,6 @@ def _add_role(fields: Json, decision: Decision) -> Json:
 
 
 def _creation_id(pod: Json) -> str | None:
-    """What tells one nameless pod from the next, and is the same in its second admission, unlike the uid."""
+    """Return an id for a pod with no name yet. Unlike the review's uid, it is the same on reinvocation."""
     names: list[str] = [volume["name"] for volume in pod["spec"].get("volumes") or ()]
     return next((name.removeprefix(_TOKEN_VOLUME) for name in names if name.startswith(_TOKEN_VOLUME)), None)

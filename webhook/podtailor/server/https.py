@@ -1,4 +1,4 @@
-"""The HTTPS server and its metrics port: binding, serving and draining."""
+"""Binds the HTTPS and metrics ports, serves them, and drains them at shutdown."""
 
 import asyncio
 import os
@@ -11,13 +11,13 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from podtailor.policy.problems import InputError
-from podtailor.server.connections import Limits, Pool
+from podtailor.server.connections import ConnectionLimits, ConnectionPool
 from podtailor.tls.serving import ServingCertificate
 
 BACKLOG = 2048
-# Bounds what one connection brings to a turn of the event loop. Linux would let it grow to megabytes.
+# A small socket buffer limits what one connection brings to a turn of the event loop. Linux allows megabytes.
 RECEIVE_BYTES = 32 * 2**10
-# For requests that are still in flight when the drain ends.
+# How long to wait for requests that are still in flight when the drain ends.
 GRACE_SECONDS = 5
 
 
@@ -36,7 +36,7 @@ def listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 class Server(uvicorn.Server):
-    """On a signal, `should_exit` is set and serving goes on for the drain, with `Connection: close`."""
+    """Serves both ports. After a signal it goes on for `drain_seconds`, with `Connection: close`."""
 
     def __init__(
         self,
@@ -46,11 +46,11 @@ class Server(uvicorn.Server):
         metrics_listener: socket.socket,
         *,
         drain_seconds: int = 0,
-        limits: Limits = Limits(),  # noqa: B008 (frozen)
+        limits: ConnectionLimits = ConnectionLimits(),  # noqa: B008 (frozen)
         workers: AbstractAsyncContextManager[object] | None = None,
     ) -> None:
         super().__init__(_config(app, limits, drain_seconds))
-        self.pool = Pool(self.server_state, limits)
+        self.pool = ConnectionPool(self.server_state, limits)
         self._certificate = certificate
         self._listener = listener
         self._metrics_listener = metrics_listener
@@ -84,7 +84,7 @@ class Server(uvicorn.Server):
 
 
 class _Acceptors:
-    """What uvicorn's shutdown needs of an `asyncio.Server`."""
+    """Stands in for the `asyncio.Server` that uvicorn closes at shutdown, and stops our accept loops."""
 
     def __init__(self, tasks: list[asyncio.Task[None]]) -> None:
         self._tasks = tasks
@@ -97,7 +97,7 @@ class _Acceptors:
         await asyncio.wait(self._tasks)
 
 
-def _config(app: ASGIApp, limits: Limits, drain_seconds: int = 0) -> uvicorn.Config:
+def _config(app: ASGIApp, limits: ConnectionLimits, drain_seconds: int = 0) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         interface="asgi3",
@@ -105,7 +105,7 @@ def _config(app: ASGIApp, limits: Limits, drain_seconds: int = 0) -> uvicorn.Con
         ws="none",
         lifespan="off",
         log_config=None,
-        log_level="error",  # Below that it narrates, and anyone who can connect could fill the log.
+        log_level="error",  # At a lower level, anyone who can connect could fill the log with bad requests.
         access_log=False,
         proxy_headers=False,
         server_header=False,

@@ -1,4 +1,4 @@
-"""Waiting for a namespace or templates that the catalog lacks, without blocking the event loop."""
+"""Reads a namespace or templates that the catalog lacks, in threads so that the event loop goes on."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 # Blocks while it reads a namespace, and templates by name, into the catalog. Raises if it can't.
 ReadMissing = Callable[[str, Sequence[str]], None]
 
-# Reads wait on the network, each for up to its time-out. The read limiter allows one namespace ten.
+# Each read may block for its whole time-out. The read limiter lets one namespace take ten of these.
 THREADS = 32
 
 
@@ -18,7 +18,7 @@ class CacheMiss(NamedTuple):
 
 
 class LiveReads:
-    """Pods with the same miss share one thread, so that a wide map task can't take them all."""
+    """Runs the reads. Pods with the same miss share one, so that a wide map task can't take every thread."""
 
     def __init__(self, read: ReadMissing) -> None:
         self._read = read
@@ -26,7 +26,7 @@ class LiveReads:
         self._running: dict[CacheMiss, asyncio.Future[str | None]] = {}
 
     async def read(self, miss: CacheMiss) -> str | None:
-        """Why the read failed, or None."""
+        """Wait for the read, and return why it failed, or None if it succeeded."""
         if miss not in self._running:
             self._running[miss] = asyncio.wrap_future(self._threads.submit(self._try, miss))
             self._running[miss].add_done_callback(lambda _: self._running.pop(miss))

@@ -1,6 +1,6 @@
-"""Logs as JSON lines on standard error, so that users' text stays text.
+"""Writes the log as JSON lines on standard error, so that no user's text can forge a line.
 
-A thread does the writing, so a sink that is slow, closed or full costs log lines and never a decision.
+A thread does the writing, so a pipe that is slow, closed or full loses log lines and never delays a review.
 """
 
 import atexit
@@ -49,11 +49,11 @@ class LineWriter:
                 return
             if not self._pending:
                 self._wake.set()
-            self._pending.append(bytes(memoryview(line)))  # orjson's own result holds a larger buffer.
+            self._pending.append(bytes(memoryview(line)))  # A copy is smaller than orjson's buffer.
             self._pending_bytes += len(line)
 
     def close(self) -> None:
-        """Writes what is pending, if the sink takes it in time."""
+        """Write the pending lines, waiting at most FLUSH_SECONDS."""
         with self._lock:
             self._is_closing = True
             self._wake.set()
@@ -99,7 +99,7 @@ def configure(level: str) -> None:
 
 
 def write(level: str, message: str, fields: dict[str, Any]) -> None:
-    """Logs one line without a LogRecord, which would cost a tenth of a whole review."""
+    """Log one line without making a LogRecord, which would cost a tenth of a whole review."""
     entry = {"time": round(time.time(), 3), "level": level, "message": message, **fields}
     try:
         if len(line := _encode(entry)) > MAX_FIELD_BYTES:

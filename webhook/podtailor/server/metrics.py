@@ -29,7 +29,7 @@ _ENDINGS = (
 def _counters(
     name: str, meaning: str, labels: str, series: list[tuple[str, ...]]
 ) -> dict[tuple[str, ...], Counter]:
-    """A counter's series, by label values. Each starts at zero, so that `increase()` sees its first event."""
+    """Return a new counter's series, by label values. Each starts at zero, which `increase()` needs."""
     counter = Counter(name, meaning, labels.split())
     return {values: counter.labels(*values) for values in series}
 
@@ -55,7 +55,7 @@ _FINDINGS = _counters(
 _DURATION = Histogram(
     "podtailor_decision_duration_seconds",
     "From a review's last byte to its answer.",
-    # From a usual decision, to a live read, to the API server's time-out.
+    # These span an ordinary decision, a live read, and the API server's time-out.
     buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10),
 )
 SHED = _counters(
@@ -81,7 +81,7 @@ def count_decision(route: Route, counts: DecisionCounts, seconds: float) -> None
 
 
 class Health(Collector):
-    """The replica's state, read at each scrape. Both functions give Unix times, by name."""
+    """Gauges that are read at each scrape. The functions give a Unix time for each certificate and watch."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Health(Collector):
             "certificate",
             self._expiries(),
         )
-        yield _gauge("podtailor_watch_age_seconds", "Since a watch heard from the API server.", "watch", ages)
+        yield _gauge("podtailor_watch_age_seconds", "Time since the API server was heard.", "watch", ages)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:

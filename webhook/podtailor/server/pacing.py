@@ -5,13 +5,13 @@ from itertools import islice
 
 from uvicorn.protocols.http.flow_control import FlowControl
 
-# A body waits for its turn after each this much, which few pods reach.
+# A connection is paused each time that this much of a body has arrived. Few pods are so large.
 PACED_BYTES = 48 * 2**10
 READERS_PER_TURN = 2
 
 
 class Pacer:
-    """The paused connections that want to read on, first come, first served."""
+    """Resumes a few paused connections in each turn of the event loop, in the order that they asked."""
 
     def __init__(self) -> None:
         self._waiting: dict[PacedFlow, None] = {}

@@ -1,4 +1,4 @@
-"""AdmissionReview v1: reading the request, and writing the response."""
+"""Reads an AdmissionReview v1 request, and writes its response."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ API_VERSION = "admission.k8s.io/v1"
 
 _TAILORED_KINDS = frozenset({"Pod", *(row.kind for row in JOB_KINDS)})
 
-# Flyte goes by the reason, so it must agree with the code.
+# Flyte reads a status's reason rather than its code, so the two must agree.
 _REASONS = {403: "Forbidden", 422: "Invalid", 429: "TooManyRequests", 500: "InternalError"}
 
 
@@ -61,7 +61,7 @@ def review_of(review: Any) -> Review:
     kind = _text(group_and_kind, "kind", "request.kind.")
     group = group_and_kind.get("group") or ""
     if request.get("subResource") or not (group in ("", "podtailor.io") or is_job_kind(group, kind)):
-        kind = f"{group}/{kind}"  # not one of ours, even if it has the same name
+        kind = f"{group}/{kind}"  # so that it can't match a kind of the same name that podtailor handles
     if operation == "CREATE":
         obj = _object(request, "object", "request.")
     else:

@@ -5,7 +5,7 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +13,6 @@ from typing import TYPE_CHECKING
 from prometheus_client import REGISTRY
 
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.files.config import load_config
-from podtailor.policy.files.presets import read_chart_config
-from podtailor.policy.problems import InputError
-from podtailor.server import logs
 from podtailor.server.admission import Admission
 from podtailor.server.answers import Refusals
 from podtailor.server.app import create_app
@@ -45,15 +41,11 @@ SWITCH_SECONDS = 0.0002
 
 @dataclass(frozen=True)
 class Options:
-    """The flags of `podtailor serve`."""
+    """The flags of `podtailor serve`, apart from those that fill the catalog."""
 
-    config: Sequence[Path]
-    values: Sequence[Path]
-    preset: Sequence[str]
     live: bool
     kubeconfig: Path | None
     context: str | None
-    shared_namespace: str | None
     host: str
     port: int
     metrics_port: int
@@ -68,14 +60,13 @@ class Options:
     failure_code: int
     replace_held: bool
     drain_seconds: int
-    log_level: str
 
 
 class Replica:
-    """Whatever is wrong with the options is raised here, as an InputError, before anything starts."""
+    """The server and its background threads. Making one raises InputError for any option that is unusable."""
 
-    def __init__(self, options: Options) -> None:
-        self.catalog = _load_catalog(options)
+    def __init__(self, options: Options, catalog: Catalog) -> None:
+        self.catalog = catalog
         self._started = time.time()
         self.watches: list[Watch] = []
         self.live: LiveConfiguration | None = None
@@ -138,7 +129,7 @@ class Replica:
             files = PairFiles(options.tls_cert, options.tls_key)
             self._threads.append(files.run)
             return files.certificate
-        # With --ca-secret, this answers the kubelet's probes until the CA is agreed.
+        # With --ca-secret, this one answers the kubelet's probes until the replicas have agreed on a CA.
         return ServingCertificate(
             Authority.create(THROWAWAY_LIFETIME).issue(LOOPBACK_NAMES, THROWAWAY_LIFETIME)
         )
@@ -165,18 +156,3 @@ class Replica:
             )
             self.watches += self.managed.watches
             self._threads.append(self.managed.run)
-
-
-def _load_catalog(options: Options) -> Catalog:
-    chart = read_chart_config(options.values, options.preset)
-    config = load_config(options.config, options.shared_namespace or chart.shared_namespace)
-    for document in chart.documents:
-        config.add(document)
-    if config.errors:
-        raise InputError("\n".join(config.errors))
-    return config.catalog
-
-
-def run(options: Options) -> None:
-    logs.configure(options.log_level)
-    Replica(options).run()
