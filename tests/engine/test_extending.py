@@ -1,19 +1,23 @@
-"""The draft's guarantees, and the examples in docs/internals/development.md."""
+"""Extending the engine: the manual's examples, and what happens if you forget a place."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-from podtailor.engine import pipeline
+from podtailor.engine import pipeline, stability
 from podtailor.engine.admit import admit
 from podtailor.engine.draft import Draft
+from podtailor.engine.layers.conditions import CONDITIONS
 from podtailor.engine.plan import Plan
 from podtailor.engine.record import Record
 from podtailor.engine.request import Request
+from podtailor.policy.annotations.keys import SETTINGS, field_name
+from podtailor.policy.annotations.reading import PodAnnotations
 from podtailor.policy.fragments.layers import built_in
 from podtailor.policy.problems import Reason
-from tests.engine.builders import policy, settings_of, task_pod
+from podtailor.policy.spec.rule_models import When
+from tests.engine.builders import decide, policy, settings_of, task_pod
 
 MANUAL = (Path(__file__).parents[2] / "docs/internals/development.md").read_text()
 
@@ -43,3 +47,37 @@ def test_reordering_is_no_way_round_the_ledger():
     with pytest.raises(ValueError, match="may not change"):
         draft.reorder(("spec", "tolerations"), [{"key": "c"}, {"key": "a"}])
     assert not draft.is_changed
+
+
+@pytest.mark.parametrize("key", SETTINGS)
+def test_every_annotation_key_has_a_field(key):
+    assert hasattr(PodAnnotations(), field_name(key)), "add it to PodAnnotations in annotations/reading.py"
+
+
+@pytest.mark.parametrize("name", When.model_fields)
+def test_every_field_of_when_is_judged(name):
+    assert name in CONDITIONS, "add a row to CONDITIONS in engine/layers/conditions.py"
+
+
+def test_every_stage_has_been_weighed_for_a_second_admission():
+    stages = {stage.__name__ for stage in pipeline.LAYERS + pipeline.STEPS}
+    assert stages == stability.KNOWN_STAGES, "every pod takes two passes until engine/stability.py lists it"
+
+
+def test_a_step_that_stability_was_not_told_of_is_safe(monkeypatch):
+    def name_host_after_team(draft, plan):
+        if team := draft.metadata["labels"].get("team"):  # as the pod arrived, so without the override's
+            draft.assign(built_in("host name"), ("spec", "hostname"), team)
+
+    monkeypatch.setattr(pipeline, "STEPS", (*pipeline.STEPS, name_host_after_team))
+    decision = decide(task_pod({"override": {"metadata": {"labels": {"team": "vision"}}}}))
+    assert decision.pod["spec"]["hostname"] == "vision"
+
+
+def test_a_condition_that_stability_was_not_told_of_is_safe(monkeypatch):
+    """The rule would match only on a second admission, so the first one must notice."""
+    monkeypatch.setattr(stability, "KNOWN_CONDITIONS", stability.KNOWN_CONDITIONS - {"roles"})
+    monkeypatch.setitem(CONDITIONS, "roles", lambda pod, _: "nodeSelector" in pod.draft.original["spec"])
+    rule = {"name": "placed", "when": {"roles": ["any"]}, "override": {"hostname": "placed"}}
+    decision = decide(task_pod({"override": {"nodeSelector": {"a": "b"}}}), policy({"rules": [rule]}))
+    assert "change whether it matches" in decision.message

@@ -125,6 +125,13 @@ def test_it_stops_at_what_a_cap_leaves(settings, guardrails, memory):
     assert resources(pod_at(5, **settings), growing(guardrails=guardrails)) == both(memory=memory)
 
 
+def test_two_resources_share_the_room_under_one_cap():
+    growth = DOUBLE | {"ephemeral-storage": {"factor": 2, "max": "256Gi"}}
+    pod = pod_at(2, both(memory="8Gi", **{"ephemeral-storage": "8Gi"}))
+    grown = resources(pod, growing(growth, guardrails={"maxResources": {"*em*": "28Gi"}}))
+    assert grown == both(memory="12Gi", **{"ephemeral-storage": "16Gi"})
+
+
 def test_it_gives_way_to_a_sidecar_that_a_later_webhook_adds():
     fleet = growing(guardrails=capped("20Gi"))
     pod = tailored(pod_at(5), fleet)

@@ -96,3 +96,9 @@ def test_mistakes_beside_an_env_are_still_quoted():
     override = on_primary(env=env, volumeMount=[], resources={"limits": {"memory": "16GB"}})
     message = denial(task_pod({"override": override | {"nodeSelector": {"env": "b c"}}}))
     assert all(part in message for part in ("volumeMount: is not a field", "'16GB'", "'b c'"))
+
+
+@pytest.mark.parametrize("key", ["memory", "ephemeral-storage", "shm"])
+def test_a_key_after_an_env_ends_it(key):
+    entry = {"override": on_primary(env=[{"name": "A", "value": "hunter2"}]), key: "2GB"}
+    assert "'2GB' is not a quantity" in denial(task_pod({"tasks": {"*": entry}}))

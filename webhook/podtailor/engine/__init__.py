@@ -1,1 +1,1 @@
-"""The pure decision: a pod and its namespace's settings go in, a patch or a denial comes out."""
+"""The engine: takes a pod and the settings, and returns a patch or a denial. It does no I/O."""

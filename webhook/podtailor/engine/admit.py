@@ -8,7 +8,7 @@ from podtailor.engine.request import Request
 from podtailor.kube.jobs import is_job
 from podtailor.kube.pod_sets import PLAIN, Role, role_of_pod
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.catalog.settings import Settings
 
 __all__ = [
@@ -45,7 +45,7 @@ def admit(
 def _role(pod: Json, audit: bool) -> Role:
     try:
         metadata = pod.get("metadata") or {}
-        # An audited job leaves only its record. Anyone can forge that, but an audit changes nothing.
+        # An audited job's pods have its record but no role label. Forging that is harmless in an audit.
         return role_of_pod(metadata, is_audited=audit and APPLIED in (metadata.get("annotations") or ()))
     except (TypeError, AttributeError):
-        return PLAIN  # `admit_pod` says what is malformed
+        return PLAIN  # `admit_pod` then reports the malformed field

@@ -1,4 +1,4 @@
-"""What a policy in Audit mode, or all of podtailor, would have done to a pod."""
+"""Reports what a policy in Audit mode would have done to a pod, or podtailor in an audited namespace."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,8 +16,10 @@ EVERYTHING = "podtailor"  # the origin of a finding in an audited namespace
 
 
 class Finding(NamedTuple):
+    """What one audited policy would have done."""
+
     origin: str
-    problems: list[Problem]  # for which it would deny the pod
+    problems: list[Problem]  # why it would deny the pod
     changes: dict[Path, Field]  # otherwise, the fields that would differ, each with its deciding layer
 
     def warnings(self) -> list[str]:
@@ -36,7 +38,7 @@ class Finding(NamedTuple):
 
 
 def audit_policies(real: Draft) -> list[Finding]:
-    """How the pod would differ from `real` with each Audit policy in force."""
+    """Return how the pod would differ from `real` if each Audit policy, by itself, were in force."""
     findings = []
     for policy in real.settings.audited:
         if _could_matter(policy, real):
@@ -48,7 +50,7 @@ def audit_policies(real: Draft) -> list[Finding]:
 
 
 def _could_matter(policy: Policy, real: Draft) -> bool:
-    """False where the result is sure to be the same. An audit costs a whole pass, with every other policy."""
+    """Return False if the policy can't affect this pod. That saves the whole pass that an audit costs."""
     if policy.problems or policy.rules or policy.has_settings or policy.accelerators.asking_for_devices:
         return True
     has_names = bool(policy.templates or policy.accelerators)
@@ -56,7 +58,7 @@ def _could_matter(policy: Policy, real: Draft) -> bool:
 
 
 def audit_everything(resolved: Draft) -> list[Finding]:
-    """For an audited namespace: how `resolved` differs from the pod as it came, then its own audits."""
+    """For an audited namespace, return what podtailor would change, then what Audit policies would add."""
     finding = _compare(EVERYTHING, resolved, Draft(resolved.request))
     return [*filter(None, [finding]), *(() if resolved.problems else audit_policies(resolved))]
 

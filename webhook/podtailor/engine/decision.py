@@ -1,4 +1,4 @@
-"""What the engine answers."""
+"""The engine's answer: allow the pod, patch it, deny it, or fail and ask for a retry."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,14 +17,14 @@ NOT_THE_AUTHORS_FAULT = frozenset({Reason.POLICY, Reason.READ, Reason.CRASH, Rea
 
 
 class Outcome(StrEnum):
-    ALLOWED = "allowed"  # as it came, though an audit may leave its record
+    ALLOWED = "allowed"  # unchanged, except that an audit may add its record
     PATCHED = "patched"
     DENIED = "denied"
     FAILED = "failed"  # not the author's fault, and worth a retry
 
 
 class MalformedPod(InputError):
-    """No API server would send this."""
+    """The pod has a shape that no API server would send, such as a list where a map belongs."""
 
 
 @dataclass(slots=True)
@@ -34,14 +34,14 @@ class Decision:
     patch: Sequence[Json] = ()
     warnings: Sequence[str] = ()
     problems: Sequence[Problem] = ()
-    fields: Mapping[Path, Field] = field(default_factory=dict)  # every field that a layer had a claim on
+    fields: Mapping[Path, Field] = field(default_factory=dict)  # the ledger: each field that a layer sets
     repairs: Collection[Repair] = ()
     findings: Sequence[Finding] = ()
     missing_templates: Sequence[str] = ()
-    cautions: Sequence[Problem] = ()  # the warnings as values, without those of audits
+    cautions: Sequence[Problem] = ()  # the warnings before they become text, less those of audits
     plan: Plan | None = None  # None for a job, and under an invalid policy
     role: Role = PLAIN
-    roles: Sequence["RoleDecision"] = ()  # of a job, whose `pod` and `patch` are the whole job's
+    roles: Sequence["RoleDecision"] = ()  # one for each template of a job; `pod` is then the job
 
     @classmethod
     def refusal(cls, pod: Json, problems: Sequence[Problem]) -> "Decision":

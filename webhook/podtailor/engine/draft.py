@@ -1,4 +1,4 @@
-"""The pod as it is being tailored. Only the draft writes it, and each write notes its claim in the ledger."""
+"""The pod while it is being changed. Every write goes through the draft, which records it in the ledger."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -16,9 +16,9 @@ from podtailor.policy.problems import Location, Problem, Reason
 
 
 class Draft:
-    """`pod` shares every untouched part with `original`, which is how the patch finds the touched ones.
+    """A copy-on-write pod. It shares every unchanged part with `original`, so a patch is cheap to compute.
 
-    A method that takes a `container` reads its paths from that container, and otherwise from the pod.
+    Where a method is given a `container`, its paths start at that container instead of at the pod.
     """
 
     def __init__(self, request: Request) -> None:
@@ -33,7 +33,7 @@ class Draft:
         self._fields: dict[Path, Field] = {}
         self._copies = CopyOnWrite()
         self._changed: dict[Container, Json] = {}
-        self._indexes: dict[Container, int] = {}  # in a list that has gained a container
+        self._indexes: dict[Container, int] = {}  # positions, in lists that have gained a container
 
     @property
     def pod(self) -> Json:
@@ -48,6 +48,7 @@ class Draft:
         return self._pod is not self.original and self._pod != self.original
 
     def current(self, container: Container | None) -> Json:
+        """Return the container as it now stands, or with None the whole pod."""
         return self._changed.get(container, container.own) if container else self._pod
 
     def changes(self) -> dict[Path, Field]:
@@ -60,14 +61,14 @@ class Draft:
         self.warnings.append(Problem(path, message, source))
 
     def merge(self, layer: Layer, edits: Iterable[Edit], container: Container | None = None) -> None:
-        """Merges a fragment's edits. Layers must come in order, lowest first."""
+        """Merge a fragment's edits. Call this for the layers in order, lowest first."""
         own, where = self._own(container)
         for edit in edits:
             self.budget.check()
             path = edit.path
             mine = dig(own, path)
             if isinstance(edit, Assign):
-                # An equal value stays the pod's, so that the API server's defaults cause no patch.
+                # Keep the pod's value if it differs only by the API server's defaults, to avoid a patch.
                 value = mine if stored_alike(edit.value, mine, edit.kind, path[-1]) else edit.value
                 if self._claim(where + path, layer, value, mine, is_defaulted(path, mine, own)):
                     self._update(container, path, value)
@@ -75,7 +76,7 @@ class Draft:
                 self._upsert(layer, edit, mine or [], container, where + path)
 
     def assign(self, layer: Layer, path: Path, value: Any, container: Container | None = None) -> None:
-        """Sets one field. None removes it."""
+        """Set one field, unless the pod's own value outranks the layer. None removes it."""
         own, where = self._own(container)
         if self._claim(where + path, layer, value, dig(own, path)):
             self._update(container, path, value)
@@ -88,7 +89,7 @@ class Draft:
         is_unwanted: Callable[[Json], bool],
         container: Container | None = None,
     ) -> None:
-        """Removes entries from a list of `kind`, unless the pod's own outrank the layer."""
+        """Remove unwanted entries of a list of `kind`. A layer under the pod can't remove the pod's own."""
         (own, where), identify = self._own(container), IDENTITIES[kind]
         arrived = dig(own, path) or []
 
@@ -103,7 +104,7 @@ class Draft:
             self._put(container, path, kept or None)
 
     def remove_repeats(self, layer: Layer, path: Path, kind: str, container: Container | None = None) -> bool:
-        """Removes each entry that equals an earlier one. True if there was any."""
+        """Remove each list entry that equals an earlier one. Return whether there was any."""
         entries, identify = dig(self.current(container), path), IDENTITIES[kind]
         if not entries or len(entries) == 1 or len(self._copies.index(entries, identify)) == len(entries):
             return False
@@ -118,7 +119,7 @@ class Draft:
         return len(kept) < len(entries)
 
     def settle(self, fields: Mapping[Path, Field], container: Container | None = None) -> None:
-        """Takes fields whose claims a step has weighed itself, and writes each one's winning value."""
+        """Record fields that a step has already resolved, and write each winning value."""
         where, removed = self._own(container)[1], []
         for path, field in fields.items():
             self._fields[where + path] = field
@@ -128,17 +129,17 @@ class Draft:
                 removed.append(path)
             else:
                 self._put(container, path, value)
-        for path in removed:  # last, so that a map that is refilled keeps its place
+        for path in removed:  # last, or a map would be emptied, dropped, and added again at the end
             self._put(container, path, None)
 
     def place(self, fields: Mapping[Path, Field], constraints: Mapping[Path, Any]) -> None:
-        """Writes the node selector and affinity terms, which the ledger lists by node label."""
+        """Write the node selector and the affinity terms. `fields` records them, one node label each."""
         self._fields.update(fields)
         for path, value in constraints.items():
             self._pod = self._copies.put(self._pod, path, value)
 
     def add_containers(self, containers: list[Container]) -> None:
-        """`containers` are all of the pod's, in order. Those that a layer adds have only a name so far."""
+        """Insert the containers that layers add, with only a name so far. `containers` is the full list."""
         for each in containers:
             if each.added_by:
                 image = each.parts(each.added_by)[-1].image
@@ -150,7 +151,7 @@ class Draft:
                 self._put(None, ("spec", list_name), list(map(self.current, listed)))
 
     def reorder(self, path: Path, entries: list[Json], container: Container | None = None) -> None:
-        """Puts a list's own entries in another order, which is no claim on any of them."""
+        """Put a list's entries in another order. The ledger doesn't record order."""
         present = dig(self.current(container), path)
         if entries is not present and entries != present:
             if sorted(map(id, entries)) != sorted(map(id, present)):
@@ -158,11 +159,11 @@ class Draft:
             self._put(container, path, entries)
 
     def mirror(self, path: Path, twin: Path) -> None:
-        """Copies a field to its deprecated twin, which carries no decision of its own."""
+        """Copy a field to its deprecated alias, such as `serviceAccount`, without a ledger entry."""
         self._update(None, twin, dig(self._pod, path))
 
     def absorb(self, later: "Draft") -> None:
-        """Takes over what a later pass made of this one's result. Nothing is written after this."""
+        """Take over the result of a later pass over this draft's pod. Don't write to the draft afterwards."""
         self.problems += later.problems
         if not later.is_changed:
             return
@@ -178,7 +179,7 @@ class Draft:
         return (container.own, container.path) if container else (self.original, ())
 
     def _claim(self, path: Path, layer: Layer, value: Any, own: Any, is_default: bool = False) -> bool:
-        """Notes a layer's claim on a field where the pod has `own`. True if it wins so far."""
+        """Record the layer's value for a field that arrived as `own`. Return whether it wins so far."""
         field = self._fields.get(path)
         if field is None:
             claims = [] if own is None else [(UNCHOSEN if is_default else POD, own)]
@@ -203,7 +204,7 @@ class Draft:
         present = dig(self.current(container), edit.path) or []
         entries = self._copies.upsert(present, won, edit.identify)
         if layer.is_under_pod and own and edit.kind == "EnvFromSource" and entries is not own:
-            # The last source wins, and that must be the pod's.
+            # In `envFrom` the last source wins, so the pod's own must stay last.
             entries = sorted(entries, key=lambda entry: edit.identify(entry) in places)
         if entries is not present:
             self._put(container, edit.path, entries)

@@ -3,17 +3,18 @@
 from podtailor.engine.draft import Draft
 from podtailor.engine.pipeline import run_pass
 from podtailor.engine.plan import Plan
+from podtailor.policy.annotations.keys import AMOUNT_KEYS
 from podtailor.policy.attempts import attempt_of, with_attempt
-
-# Reading these has checked all but their caps, which wait for their attempt.
-_PLAIN_AMOUNTS = frozenset({"cpu", "memory", "ephemeral-storage", "gpu"})
 
 
 def check_later_attempts(draft: Draft, plan: Plan) -> None:
-    """Runs a pass at each later attempt, and takes the problems that lie in that attempt's own step."""
+    """Try the pod at each later attempt, and deny it now for any problem in that attempt's own step.
+
+    A step with only plain amounts needs no pass: parsing has checked it, and caps wait for its attempt.
+    """
     present = attempt_of(draft.original)
     for attempt, step in enumerate(plan.annotations.retry_steps, 2):
-        if attempt > present and not _PLAIN_AMOUNTS.issuperset(step.sources):
+        if attempt > present and step.sources.keys() - AMOUNT_KEYS:
             pod = with_attempt(draft.original, attempt)
             later = Draft(draft.request._replace(pod=pod, whole_ledger=False))
             run_pass(later)

@@ -1,4 +1,4 @@
-"""The ledger: for each field, what every layer said of it. Guardrails, `explain` and the record read it."""
+"""The ledger lists each layer's value for each field. Guardrails, `explain` and the record read it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Field:
 
     @property
     def beneath(self) -> Any:
-        """What the field would be without the winning layer."""
+        """The value that the field would have without the winning layer."""
         return next((value for layer, value in reversed(self.claims) if layer is not self.layer), None)
 
 
@@ -43,5 +43,5 @@ class Repair(StrEnum):
 
 
 def changes(fields: Mapping[Path, Field]) -> dict[Path, Field]:
-    """The fields that are no longer as they arrived."""
+    """Return the fields whose value differs from the one that the pod arrived with."""
     return {path: field for path, field in fields.items() if field.claims[-1][1] != field.before}

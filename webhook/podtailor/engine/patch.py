@@ -1,6 +1,6 @@
-"""The JSON patch between a pod and its tailored copy.
+"""Computes the JSON patch from a pod to its tailored copy.
 
-They share every untouched part, so `is` finds the changes without comparing the rest.
+The two share every unchanged part, so `is` finds the changes without comparing the rest.
 """
 
 from operator import is_
@@ -45,7 +45,7 @@ def _child(pointer: str, key: str) -> str:
 
 
 def _compare_lists(before: list[Any], after: list[Any], pointer: str, patch: list[Json]) -> None:
-    if len(before) <= len(after) and all(map(is_, before, after)):  # it has only grown
+    if len(before) <= len(after) and all(map(is_, before, after)):  # entries were only appended
         for place in range(len(before), len(after)):
             patch.append({"op": "add", "path": f"{pointer}/{place}", "value": after[place]})
     elif len(before) == len(after) == 1:

@@ -1,4 +1,4 @@
-"""One pass over a pod: choose its layers, run the steps, check the result."""
+"""The order of one pass over a pod: choose its layers, apply them step by step, and check the result."""
 
 from collections.abc import Callable
 
@@ -21,13 +21,13 @@ from podtailor.engine.steps import (
     computed_fields,
     containers,
     deadline,
+    duplicates,
     env_order,
     gpu_defaults,
     gpu_tolerations,
     merge,
     placement,
     pod_resources,
-    repeats,
     replaced_gpus,
     resources,
     shm,
@@ -37,7 +37,7 @@ Stage = Callable[[Draft, Plan], None]
 
 LAYERS: tuple[Stage, ...] = (
     templates.add_templates_and_override,
-    gpus.add_gpus,  # counts the GPUs that those leave
+    gpus.add_gpus,  # reads the GPU count that the templates and the override give
     sizes.add_sizes,
     substitution.substitute,
     rules.add_rules,  # rules see the pod as the author's layers leave it
@@ -46,10 +46,10 @@ LAYERS: tuple[Stage, ...] = (
 )
 
 STEPS: tuple[Stage, ...] = (
-    repeats.drop_repeats,
+    duplicates.drop_duplicates,
     containers.add_containers,
     merge.merge_layers,
-    shm.size_shm,  # resizes the volume that those layers leave
+    shm.size_shm,  # after the merge, since a layer may bring the volume
     replaced_gpus.drop_replaced_claims,
     replaced_gpus.drop_replaced_fraction,
     merge.merge_enforced,
@@ -80,12 +80,10 @@ CHECKS: tuple[Stage, ...] = (
     leftovers.check_leftovers,
 )
 
-_STAGES = (*LAYERS, *STEPS, *CHECKS)
-
 
 def run_pass(draft: Draft) -> Plan:
     plan, check_budget = annotations.start_plan(draft), draft.budget.check
-    for stage in _STAGES:
+    for stage in (*LAYERS, *STEPS, *CHECKS):
         check_budget()
         stage(draft, plan)
     return plan

@@ -1,4 +1,4 @@
-"""What applies to one pod: its annotations, its layers and its containers."""
+"""The plan says what applies to one pod: its annotations, its layers and its containers."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -20,20 +20,21 @@ _containers_of = attrgetter("fragment.containers")
 
 
 class GpuChoice(NamedTuple):
-    """What `gpu` or `accelerator` gives the primary, in place of every other layer's GPUs."""
+    """The GPUs that the `gpu` or `accelerator` annotation gives the primary. They replace all its others."""
 
     layer: Layer
     gpus: int
 
 
 class Plan:
-    """The functions in `layers/` fill it in. Steps and checks only read it."""
+    """The layers for one pass over a pod. `layers/` fills the plan in; steps and checks only read it."""
 
     def __init__(self, draft: Draft, annotations: PodAnnotations, primary: str | None) -> None:
         self.annotations = annotations
         self.layers: list[Layer] = []  # lowest first, without the pod's own
-        self.rules: Sequence[Rule] = ()  # that match
-        self.accelerators: Sequence[str] = ()  # that the pod may run on
+        self.rules: Sequence[Rule] = ()  # the rules that match
+        self.conditions: set[str] = set()  # the fields of `when` that were judged, in any rule
+        self.accelerators: Sequence[str] = ()  # the accelerators that the pod may run on
         self.gpu_choice: GpuChoice | None = None
         self.containers = self._own = own_containers(draft.original, primary)
         self.primary: Container | None = next(filter(_is_primary, self._own), None)
@@ -44,7 +45,7 @@ class Plan:
         return len(self.containers) > len(self._own)
 
     def add(self, draft: Draft, layers: list[Layer]) -> None:
-        """Adds layers, each above the earlier ones of its rank."""
+        """Add layers, each above the earlier ones of its rank."""
         if draft.request.role.is_tailored:
             layers = [for_role(layer, draft.request, self.annotations) for layer in layers]
         self.layers = in_order(self.layers + layers)
@@ -56,7 +57,10 @@ class Plan:
             self.layers, self.containers = [], self._own  # so that the other problems are still found
 
     def _first_too_large(self, draft: Draft) -> Layer | None:
-        """`default` multiplies a small fragment by the number of containers, so count before merging."""
+        """Return the layer that would make the pod too large to store, if any.
+
+        A small fragment for the container `default` is copied to every container, so count before merging.
+        """
         size = 0
         for layer in self.layers:
             if layer.fragment.containers:

@@ -14,13 +14,13 @@ from podtailor.engine.resolve import resolve
 from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json, dig, put
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem
 
 
 def admit_pod(request: Request, audit: bool) -> Decision:
-    """Raises MalformedPod."""
+    """Return the decision on a pod, or with `audit` only report it. Raises MalformedPod."""
     pod = request.pod
     try:
         if not pod["spec"]["containers"]:
@@ -32,15 +32,16 @@ def admit_pod(request: Request, audit: bool) -> Decision:
         decision.plan, decision.role, decision.missing_templates = plan, request.role, draft.missing_templates
         return decision
     except (TypeError, AttributeError, KeyError, QuantityError) as error:
-        # Checking every pod's types first would double the cost, and the API server has done it.
+        # Types are checked only after an error: the API server has done it, and it would double the cost.
         if not (problems := shape_problems(pod)):
             raise
-        if isinstance(error, QuantityError) and not audit:  # it may be over podtailor's own limits
+        if isinstance(error, QuantityError) and not audit:  # valid, perhaps, but past podtailor's limits
             return Decision.refusal(pod, problems)
         raise MalformedPod(f"the pod is malformed: {as_message(problems)}") from None
 
 
 def shape_problems(pod: Json) -> Sequence[Problem]:
+    """Return the fields whose types don't fit Kubernetes' schema of a pod."""
     try:
         conform(
             {"metadata": pod.get("metadata"), "spec": pod.get("spec") or {}}, "PodTemplateSpec", Dialect.POD
@@ -57,7 +58,7 @@ def _apply(draft: Draft) -> Decision:
 
 
 def _report(draft: Draft) -> Decision:
-    """Allows the pod as it came, and says what would have been done."""
+    """Allow the pod unchanged, with warnings that say what would have been done."""
     warnings = () if draft.problems else [f"audit: {warning}" for warning in draft.warnings]
     return _allow(Draft(draft.request), warnings, audit_everything(draft))
 
@@ -88,7 +89,7 @@ def _with_record(pod: Json, draft: Draft, is_changed: bool, warnings: list[str],
     earlier = draft.annotations.get(APPLIED)
     record = Record.read(earlier) or Record()
     if not is_changed and (record.truncated or audit.keys() <= record.audit.keys()):
-        return pod  # a second admission, with no news
+        return pod  # a second admission that has nothing to add to the record
     record.policies = list(map(str, draft.settings.origins))
     record.audit = audit | record.audit
     record.add(draft.changes() if is_changed else {}, warnings)

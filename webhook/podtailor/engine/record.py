@@ -1,4 +1,4 @@
-"""The `podtailor.io/applied` annotation. It is advisory: anyone can forge it, and no decision reads it."""
+"""The record of changes, kept in `podtailor.io/applied`. It can be forged, so no decision uses it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Record:
 
     @classmethod
     def read(cls, text: str | None) -> "Record | None":
-        """None for anything but a record of a known version."""
+        """Parse the annotation. Return None unless it is a record of a known version."""
         if not text or len(text) > MAX_BYTES:
             return None
         try:
@@ -49,7 +49,7 @@ class Record:
         return record if stored.get("version") == VERSION else None
 
     def add(self, changes: Mapping[Path, Field], warnings: Sequence[str]) -> None:
-        """A field that an earlier admission changed keeps the value that it first arrived with."""
+        """Add this admission's changes. A field that is already listed keeps its first previous value."""
         for path, change in changes.items():
             name = show_field(path)
             if name in self.changes:
@@ -61,7 +61,7 @@ class Record:
             self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
 
     def write(self, room: int) -> str | None:
-        """None if not even an empty record fits in `room` bytes."""
+        """Return the record as text, shortened to fit in `room` bytes, or None if it can't fit at all."""
         room = min(room, MAX_BYTES)
         while len(text := self._dump()) > room:
             if not self._shrink():
@@ -83,7 +83,7 @@ class Record:
         return orjson.dumps({name: part for name, part in parts.items() if part})
 
     def _shrink(self) -> bool:
-        """Long previous values go first, then the last quarter of whichever part is largest."""
+        """Drop long previous values, or else the last quarter of the largest part. False means empty."""
         self.truncated = True
         if long := [n for n, (_, was) in self.changes.items() if len(orjson.dumps(was)) > _MAX_VALUE_BYTES]:
             self.changes |= {name: (self.changes[name][0], TOO_LONG) for name in long}

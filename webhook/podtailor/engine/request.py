@@ -1,4 +1,4 @@
-"""What the engine is asked to decide on."""
+"""The input of one decision: a pod, the settings that apply, and how to treat it."""
 
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ from podtailor.policy.catalog.settings import Settings
 class Request(NamedTuple):
     pod: Json
     settings: Settings
-    whole_ledger: bool = False  # also list the resources that nothing contests, which costs time
+    whole_ledger: bool = False  # also list the resources that no layer sets, which costs time
     role: Role = PLAIN
-    pod_set: PodSet | None = None  # where `pod` is a job's template
-    reads_annotations: bool = True  # otherwise only `primary-container`, which `enforce` needs
+    pod_set: PodSet | None = None  # set if `pod` is a job's template
+    reads_annotations: bool = True  # if False, only `primary-container` is read, which `enforce` needs
     budget: Budget = UNLIMITED  # shared by every pass, audit and later attempt of one decision
 
     @property
     def keeps_resources(self) -> bool:
-        """Whether it is an operator's pod that was sized through its job. Only `enforce` resizes it."""
+        """Whether this is an operator's pod that was sized through its job. Only `enforce` resizes it."""
         return self.role.is_tailored and self.pod_set is None

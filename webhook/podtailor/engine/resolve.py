@@ -1,4 +1,4 @@
-"""Runs as many passes over a pod as it takes for the result to hold."""
+"""Repeats the pass over a pod until it stops changing, so that a second admission has nothing left to do."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.later_attempts import check_later_attempts
@@ -8,16 +8,16 @@ from podtailor.engine.request import Request
 from podtailor.engine.stability import needs_another_pass
 from podtailor.policy.problems import Reason
 
-# A pass can only let a lower layer back in, and few fields have more than two of those.
+# A repeated pass changes a field only by letting a lower layer apply, and few fields have more than two.
 MAX_PASSES = 8
 
 _TRIGGERED = "rules' own labels, containers or GPUs change whether it matches; rules can't trigger rules"
 
 
 def resolve(request: Request) -> tuple[Draft, Plan | None]:
-    """A result that a second admission would leave as it is, and the first pass's plan.
+    """Return the final draft, and the first pass's plan.
 
-    Under an invalid policy there is no plan, and the draft has only that to say.
+    Under an invalid policy the plan is None, and the draft holds only that policy's problems.
     """
     draft, plan = _run_passes(request)
     if draft.problems and plan and request.keeps_resources:
@@ -26,7 +26,10 @@ def resolve(request: Request) -> tuple[Draft, Plan | None]:
 
 
 def _without_annotations(denied: Draft) -> tuple[Draft, Plan | None]:
-    """An operator's pod has what its job was given, and a denial now would only hang the task."""
+    """Resolve an operator's pod again without its annotations, and turn the denial into warnings.
+
+    Its job already applied them. Flyte never hears of this pod's denial, so the task would only hang.
+    """
     draft, plan = _run_passes(denied.request._replace(reads_annotations=False))
     draft.request = denied.request
     for problem in denied.problems:

@@ -1,4 +1,4 @@
-"""What each layer says about one container's resources, with names repaired and unchosen values set aside."""
+"""Collects each layer's requests and limits for a container, under the resources' proper names."""
 
 from collections.abc import Collection, Iterable
 
@@ -19,7 +19,7 @@ _SHARE_REMOVED = built_in("a share goes with its card")
 
 
 def extended_amount(sides: Sides) -> Quantity | None:
-    """An extended resource has one amount, and within a layer the limit wins."""
+    """Return the one amount that a layer gives an extended resource: its limit, or else its request."""
     return sides["limits"] if "limits" in sides else sides["requests"]
 
 
@@ -34,7 +34,10 @@ class ResourceLayers:
         self.before_growth: dict[str, dict[str, Quantity]] = {}  # stands in for the primary's own amounts
 
     def of_container(self, container: Container, layers: Iterable[Layer]) -> LayeredAmounts:
-        """It leaves out a cpu, memory or storage amount that is sound and that no layer names."""
+        """Return each layer's amounts for the container, the pod's own among them, lowest layer first.
+
+        To save time, a valid cpu, memory or storage amount that no layer names is left out.
+        """
         self._budget.check()
         offers: LayeredAmounts = []
         for layer in layers:
@@ -51,7 +54,7 @@ class ResourceLayers:
         return self._without_stale_shares(_merged(layered, offers)) if offers else layered
 
     def of_pod(self, spec: Json, layers: Iterable[Layer]) -> LayeredAmounts:
-        """Pod-level resources, which neither Flyte nor a LimitRange fills in."""
+        """Return each layer's pod-level amounts. Neither Flyte nor a LimitRange gives those defaults."""
         layered: LayeredAmounts = (
             [(POD, self._gpu.repair_names(_parsed(spec["resources"])))] if spec.get("resources") else []
         )
@@ -61,11 +64,11 @@ class ResourceLayers:
         return layered
 
     def cards(self, container: Container, layers: Iterable[Layer]) -> tuple[Layer, Counts]:
-        """The highest layer that names a card, which decides all of the container's cards."""
+        """Return the highest layer that names a whole GPU, and its counts. They replace all lower ones."""
         return self._cards(self.of_container(container, layers))
 
     def has_gpu(self, container: Container, layers: Iterable[Layer]) -> bool:
-        """Whether the container ends up with a card, or a share of one."""
+        """Return whether the container ends up with a card, or a share of one."""
         layered = self.of_container(container, layers)
         shares = {n: sides for _, named in layered for n, sides in named.items() if self._gpu.is_share(n)}
         counts = (*self._cards(layered)[1].values(), *map(extended_amount, shares.values()))
@@ -78,7 +81,7 @@ class ResourceLayers:
         return UNCHOSEN, {}
 
     def _without_stale_shares(self, layered: LayeredAmounts) -> LayeredAmounts:
-        """Other layers' shares go with the last card of their vendor."""
+        """Remove other layers' shares of a GPU, such as `nvidia.com/gpumem`, once its vendor has no card."""
         gpu = self._gpu
         shares = {name: layer for layer, named in layered for name in named if name in gpu.shares}
         decider, cards = self._cards(layered) if shares else (UNCHOSEN, {})
@@ -97,7 +100,7 @@ class ResourceLayers:
         return [*layered, (remover, dict.fromkeys(stale, REMOVED))] if stale else layered
 
     def _settled(self, resources: Json, offers: LayeredAmounts) -> set[str]:
-        """The pod's cpu, memory and storage, where they are sound and no layer names them."""
+        """Return which of cpu, memory and storage need no work: they are valid, and no layer names them."""
         requests, limits = resources.get("requests") or {}, resources.get("limits") or {}
         settled, misnamed = set(), []
         for name, text in (requests | limits).items():
@@ -113,7 +116,7 @@ class ResourceLayers:
         return settled
 
     def _own_layers(self, chosen: dict[str, dict[str, Quantity]], container: Container) -> LayeredAmounts:
-        """What nobody chose, then what the author did."""
+        """Split a container's resources into platform defaults and the author's own values."""
         unchosen: dict[str, dict[str, Quantity]] = {}
         for side, name in self._unchosen(chosen, container.name):
             if not (container.is_primary and self._gpu.proper_name(name) in self._explicit):

@@ -1,4 +1,4 @@
-"""Makes messages and values fit to leave the engine. They echo what users wrote."""
+"""Prepares messages, which quote users' text, for output: one line, a bounded length and no env values."""
 
 import re
 from collections.abc import Iterable, Sequence

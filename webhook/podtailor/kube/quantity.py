@@ -19,7 +19,7 @@ _NEAR_MISS = re.compile(rf"({_NUMBER}) ?([KMGTPE])i?B?", re.IGNORECASE)
 
 
 class QuantityError(ValueError):
-    """Its text quotes the value and says how to write it."""
+    """The value is not a quantity. The message quotes it, and says how to write it."""
 
 
 class Quantity(NamedTuple):
@@ -68,7 +68,7 @@ def _parse(text: str) -> Quantity:
 
 
 def from_milli(milli: int, *, binary: bool = False) -> Quantity:
-    """The shortest exact spelling, in Ki, Mi, Gi... if `binary`."""
+    """Return the quantity for an amount in thousandths, spelt exactly, and in Ki, Mi, Gi... if `binary`."""
     units, remainder = divmod(milli, 1000)
     if remainder:
         return Quantity(f"{milli}m", milli, False)

@@ -19,7 +19,7 @@ Defaulted = tuple[str, str, str]
 
 
 def is_extended(name: str) -> bool:
-    """Whether the resource can't be overcommitted, so that its request must equal its limit."""
+    """Return whether the resource can't be overcommitted, so that its request must equal its limit."""
     if "/" not in name:
         return name.startswith("hugepages-")
     return "kubernetes.io/" not in name or name.startswith("deviceclass.resource.kubernetes.io/")
@@ -60,7 +60,7 @@ def _page_size(name: str) -> int | None:
 
 
 def read_limit_ranger(note: str) -> frozenset[Defaulted]:
-    """What the LimitRanger plugin says that it filled in."""
+    """Return the requests and limits that the LimitRanger's annotation lists as its defaults."""
     clauses = map(_LIMIT_RANGER_CLAUSE.fullmatch, note.removeprefix(_LIMIT_RANGER_PREFIX).split("; "))
     return frozenset(
         (clause[3], f"{clause[2]}s", name) for clause in clauses if clause for name in clause[1].split(", ")
@@ -68,6 +68,7 @@ def read_limit_ranger(note: str) -> frozenset[Defaulted]:
 
 
 def strike_from_limit_ranger(note: str, struck: set[Defaulted]) -> str | None:
+    """Return the LimitRanger's annotation without the `struck` defaults, or None if none is left."""
     kept = []
     for text in note.removeprefix(_LIMIT_RANGER_PREFIX).split("; "):
         clause = _LIMIT_RANGER_CLAUSE.fullmatch(text)
@@ -79,7 +80,7 @@ def strike_from_limit_ranger(note: str, struck: set[Defaulted]) -> str | None:
 
 
 def amounts(holder: Json, side: str) -> Counter[str]:
-    """One side of a container's or pod spec's own `resources`, in thousandths."""
+    """Return the requests or the limits of a container or a pod spec, in thousandths."""
     return _in_milli(dig(holder, ("resources", side)))
 
 
@@ -88,7 +89,7 @@ def _in_milli(listed: Json | None) -> Counter[str]:
 
 
 def containers_total(spec: Json, side: str) -> Counter[str]:
-    """The most that the containers hold at one time: init containers run in turn, sidecars stay."""
+    """Return the most that the containers hold at once. Init containers run in turn, and sidecars stay."""
 
     def held(container: Json) -> dict[str, int]:
         # The API server copies a limit to a missing request.
@@ -108,7 +109,7 @@ def containers_total(spec: Json, side: str) -> Counter[str]:
 
 
 def pod_total(spec: Json, side: str) -> Counter[str]:
-    """The containers' total, or the pod-level amount where there is one, plus the runtime's overhead."""
+    """Return the containers' total or the pod-level amount, whichever is larger, plus the overhead."""
     total = containers_total(spec, side) | amounts(spec, side)
     overhead = _in_milli(spec.get("overhead"))
     total.update({name: extra for name, extra in overhead.items() if side == "requests" or total[name]})

@@ -1,4 +1,4 @@
-"""Which attempt of its task a pod is. Attempts count from 1."""
+"""Reads which attempt of its task a pod is. Attempts count from 1."""
 
 from podtailor.kube.tree import Json, dig, put
 from podtailor.kube.validity import MAX_INT32
@@ -11,7 +11,7 @@ _LABEL = ("metadata", "labels", "attempt")  # Flyte 2's, which counts from 1
 
 
 def task_container(pod: Json) -> Json | None:
-    """The container whose env names the task and its attempt, even if `tasks` names another primary."""
+    """Return the container whose env names the task and its attempt. `tasks` can't choose this one."""
     name = dig(pod, ("metadata", "annotations", PRIMARY_CHOICE))
     named = (container for container in pod["spec"]["containers"] if container["name"] == name)
     return next(named, None) or find_primary(pod)
@@ -26,14 +26,14 @@ def attempt_of(pod: Json) -> int:
 
 
 def _number(text: str | None) -> int | None:
-    """Any run of digits. All that are above MAX_ATTEMPT act alike, so a long one is not read in full."""
+    """Parse a run of digits. A very long one is cut, since all numbers above MAX_ATTEMPT act alike."""
     if not text or not (text.isascii() and text.isdigit()):
         return None
     return int(text.lstrip("0")[: len(str(MAX_ATTEMPT)) + 1] or "0")
 
 
 def with_attempt(pod: Json, attempt: int) -> Json:
-    """A copy of a pod, or of a pod template, as Flyte would create it for that attempt. Raises InputError."""
+    """Return a copy of a pod or template as Flyte would create it for that attempt. Raises InputError."""
     if not 1 <= attempt <= MAX_ATTEMPT:
         raise InputError(f"an attempt is a number from 1 to {MAX_ATTEMPT}")
     container = task_container(pod)

@@ -1,26 +1,27 @@
-"""Keeps env values out of problems, which reach denials and logs.
+"""Hides env values in error messages, since those reach denials and logs.
 
-A stray comma or quote turns part of a value into a key, or a whole `env` into another field's text. The
-parsed result then no longer says what was a value, so this goes by the text as it was written.
+A stray comma or quote in YAML can turn part of an env value into a key, which an error would then quote.
+The parsed result no longer shows what was a value, so this module searches the original text instead.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 
 from podtailor.kube.schema import STRUCTS
+from podtailor.policy.annotations.keys import AUTHOR_KEYS
 from podtailor.policy.problems import MAX_PROBLEMS, Problem, nearest
 
 HIDDEN = "(hidden)"
 
-# The keys that can follow an `env`: of a container, of a pod, of a `tasks` entry, of a rule.
+# The keys that show that an `env` has ended: those of a container, a pod, a `tasks` entry or a policy.
 _KEYS_AROUND = frozenset(
     {*STRUCTS["Container"]["fields"], *STRUCTS["PodSpec"]["fields"], "metadata", "spec", "remove"}
-    | {"template", "override-template", "override", "accelerator", "cpu", "memory", "gpu", "shm"}
+    | set(AUTHOR_KEYS)
     | {"defaults", "enforce", "when", "rules", "templates", "accelerators", "guardrails"}
 ) - {"name", "env"}
 _FIELDS = _KEYS_AROUND.union(*(struct["fields"] for struct in STRUCTS.values()))
 
-# Either mark is enough, since the damage may be in the other.
+# An `env:` or a `name ... value` pair starts an env. Either is enough, since the other may be mistyped.
 _find_start = re.compile(r"""\benv\b[\\"']*:?\s*[-\[{]|name\W.{0,100}?(?=value)""", re.DOTALL).search
 _find_end = re.compile(rf"""[\s{{,][\\"']*(?:{"|".join(sorted(_KEYS_AROUND))})(?:[\\"']+:|:\s)""").search
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?:\.\.\.)?""")
@@ -29,7 +30,7 @@ _WORD_LENGTH = 16  # Messages cut long text, so words are compared by their star
 
 
 def without_env_values(problems: Iterable[Problem], texts: Iterable[str]) -> tuple[Problem, ...]:
-    """The first MAX_PROBLEMS, less each key or quotation that shares a word with an `env` of `texts`."""
+    """Return the first MAX_PROBLEMS, hiding each key or quotation that has a word of an `env` in `texts`."""
     if not (problems := tuple(problems)[:MAX_PROBLEMS]):
         return ()
     words = {word for text in texts for part in _env_parts(text) for word in _words(part)}
@@ -37,7 +38,7 @@ def without_env_values(problems: Iterable[Problem], texts: Iterable[str]) -> tup
 
 
 def _env_parts(text: str) -> Iterator[str]:
-    """The text from each `env` up to the next key that can't be part of it."""
+    """Yield the text from each `env` up to the next key that can't be part of it."""
     at = 0
     while start := _find_start(text, at):
         end = _find_end(text, start.end())

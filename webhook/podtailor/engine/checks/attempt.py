@@ -1,4 +1,4 @@
-"""Denies a fragment's change to the attempt's number, where anything depends on it."""
+"""Denies a change to FLYTE_ATTEMPT_NUMBER if a rule or `on-retry` depends on the attempt."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan

@@ -18,13 +18,13 @@ def check_caps(draft: Draft, plan: Plan) -> None:
     settings, usage = draft.settings, None
     for origin, guardrails in settings.guardrails:
         if guardrails.max_resources:
-            usage = usage or _Usage(draft)
+            usage = usage or _PodTotals(draft)
             views = [settings.gpu, *(settings.cluster_gpus if origin.kind == CLUSTER_POLICY else ())]
             usage.check(f"guardrails.maxResources of {origin}", guardrails.max_resources, views)
 
 
-class _Usage:
-    """What the pod takes, worked out once for all the caps."""
+class _PodTotals:
+    """The pod's total requests and limits, worked out once for all the caps."""
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
@@ -36,7 +36,7 @@ class _Usage:
         ]
 
     def check(self, source: str, caps: Mapping[str, Quantity], views: list[GpuSettings]) -> None:
-        """What any of the `views` calls a GPU counts as one."""
+        """Deny the pod for each cap that it exceeds. A resource is a GPU if any of the `views` says so."""
         draft = self._draft
         claims = draft.pod["spec"].get("resourceClaims") or ()
         uncounted = fraction_count(draft.pod) + sum(any(gpu.is_gpu_claim(c) for gpu in views) for c in claims)
@@ -63,7 +63,7 @@ class _Usage:
 
 
 def _lifts(name: str, field: Field) -> bool:
-    """To the kubelet a limit of zero is no limit."""
+    """Return whether a layer removed a limit, or set it to zero, which the kubelet takes as no limit."""
 
     def is_limit(text: Any) -> bool:
         return text is not None and parse_quantity(text).milli > 0

@@ -1,4 +1,4 @@
-"""Warns of an `emptyDir` that a layer sizes above the limit that it counts toward."""
+"""Warns when a layer sizes an `emptyDir` above the memory or storage limit that it counts toward."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
@@ -37,7 +37,7 @@ def check_volume_sizes(draft: Draft, plan: Plan) -> None:
 
 
 def _memory_limits(draft: Draft, plan: Plan) -> dict[str, int]:
-    """For each volume, the memory limits of the containers that mount it, summed. 0 if one has none."""
+    """Return, by volume, the summed memory limits of the containers that mount it, or 0 if one has none."""
     limits: dict[str, list[int]] = {}
     for container in map(draft.current, plan.containers):
         limit = amounts(container, "limits")["memory"]

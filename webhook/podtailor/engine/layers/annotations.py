@@ -5,13 +5,14 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.names import quote
 from podtailor.policy import flyte
+from podtailor.policy.annotations.keys import SETTINGS
 from podtailor.policy.annotations.reading import PodAnnotations, read_pod_annotations
 from podtailor.policy.attempts import attempt_of, task_container
 from podtailor.policy.problems import Reason, listing
 
 
 def start_plan(draft: Draft) -> Plan:
-    """A plan with no layers yet."""
+    """Return a plan that has the pod's annotations and containers, and no layers yet."""
     written = draft.annotations
     if not draft.request.reads_annotations:
         written = {key: text for key, text in written.items() if key == flyte.PRIMARY_CHOICE}
@@ -35,7 +36,7 @@ def _primary_name(draft: Draft, annotations: PodAnnotations) -> str | None:
         draft.refuse(Reason.CONTAINER, sources["primary-container"], (), message)
     if primary := flyte.find_primary(draft.original):
         return str(primary["name"])
-    for key in ("accelerator", "explicit-resources", "shm"):  # the others become layers, which report it
-        if key in sources:
+    for key, setting in SETTINGS.items():
+        if setting.needs_primary and key in sources:
             draft.refuse(Reason.CONTAINER, sources[key], (), NO_PRIMARY)
     return None

@@ -1,4 +1,4 @@
-"""A rule's `growOnRetry`: multiplies the primary's resources, once however often the pod is admitted."""
+"""Applies `growOnRetry`, which multiplies the primary's resources on a retry. No pod is grown twice."""
 
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, Context, Decimal
@@ -51,7 +51,7 @@ def _layer(rule: Rule, grown: Amounts, note: Amounts) -> Layer:
 
 
 def _set_on_retry(draft: Draft, plan: Plan, primary: Container, retries: int) -> set[str]:
-    """The resources that `on-retry` has set by now: itself, or through a template or an accelerator."""
+    """Return the resources that `on-retry` has set by now, also through templates and accelerators."""
     subjects: set[tuple[LayerKind, str]] = set()
     for step in plan.annotations.retry_steps[:retries]:
         subjects.update((LayerKind.ANNOTATION, source) for source in step.sources.values())
@@ -67,7 +67,7 @@ def _set_on_retry(draft: Draft, plan: Plan, primary: Container, retries: int) ->
 
 
 def _named(draft: Draft, primary: Container, layer: Layer) -> Iterator[tuple[str, str]]:
-    """Each resource and side that a layer sets on the primary."""
+    """Yield each resource and side that a layer sets on the primary."""
     for part in primary.parts(layer):
         for name, sides in draft.settings.gpu.repair_names(part.amounts).items():
             yield from ((name, side) for side in sides)
@@ -85,7 +85,7 @@ class _Grower:
         self._final = whole.current(primary)
 
     def grow(self, name: str, growth: Growth) -> Iterator[tuple[str, Quantity, Quantity]]:
-        """Each side of a resource that grows, with its amount before and after."""
+        """Yield each side of a resource that grows, with its amount before and after."""
         before = self._before(name)
         after = {
             side: max(
@@ -104,7 +104,7 @@ class _Grower:
                 yield side, amount, _spelt(after[side], amount, growth.max)
 
     def _before(self, name: str) -> dict[str, Quantity]:
-        """The sides that can grow, as the layers below `enforce` leave them."""
+        """Return the request and limit that can grow, as the layers below `enforce` leave them."""
         resources = self._below.current(self._primary).get("resources")
         texts = {side: dig(resources, (side, name)) for side in SIDES if (name, side) not in self._enforced}
         parsed = {side: parse_quantity(text) for side, text in texts.items() if text is not None}

@@ -8,7 +8,7 @@ from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import SIDES, amounts
-from podtailor.policy.annotations.reading import GROWN_FROM
+from podtailor.policy.annotations.keys import GROWN_FROM
 from podtailor.policy.fragments.merge_rules import Assign
 
 Amounts = dict[str, dict[str, Quantity]]  # side → resource → amount
@@ -17,7 +17,7 @@ _MAX_LENGTH = 1024  # six quantities of 64 characters, and their keys
 
 
 def note_edit(before: Amounts) -> Assign:
-    """`{"memory":{"limits":"60Gi","requests":"50Gi"}}`."""
+    """Return the edit that writes the note, such as `{"memory":{"limits":"60Gi","requests":"50Gi"}}`."""
     note: dict[str, dict[str, str]] = {}
     for side, listed in before.items():
         for name, amount in listed.items():
@@ -27,7 +27,7 @@ def note_edit(before: Amounts) -> Assign:
 
 
 def read_note(draft: Draft, primary: Container, names: Collection[str]) -> Amounts:
-    """What the note says of these resources. An amount above the primary's own is left out."""
+    """Return the noted amounts of these resources. One above the primary's own is forged, and left out."""
     text = draft.annotations.get(GROWN_FROM, "")
     try:
         note = orjson.loads(text) if 0 < len(text) <= _MAX_LENGTH else {}

@@ -1,4 +1,4 @@
-"""How large the primary may grow before `maxResources` or a pod-level limit would deny the pod."""
+"""Works out how far the primary may grow before `maxResources` or a pod-level limit would deny the pod."""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,23 +8,23 @@ from podtailor.kube.quantity import MAX_INT64, from_milli
 from podtailor.kube.resources import SIDES, amounts, containers_total, pod_total
 from podtailor.kube.tree import Json, dig, put
 
-# More than any init container or pod-level amount, which count only where they are the largest.
+# A trial amount. It exceeds any init container's or pod-level one, so a pod's total is sure to include it.
 _HUGE = MAX_INT64 * 10**33
 
 
 class Headroom:
-    """All amounts are in thousandths."""
+    """The room that is left for the primary's resources. All amounts are in thousandths."""
 
     def __init__(self, resolved: Draft, primary: Container) -> None:
         self._settings, self._spec = resolved.settings, resolved.pod["spec"]
         self._primary = resolved.current(primary)
 
     def limit(self, name: str, side: str, wanted: int) -> int:
-        """`wanted`, or as much of it as there is room for."""
+        """Return `wanted`, or as much of it as there is room for."""
         return min([wanted, *self._ceilings(name, side)])
 
     def take(self, name: str, by_side: Mapping[str, int]) -> None:
-        """Counts growth that was granted, since one cap's glob may cover several resources."""
+        """Count granted amounts as used, since one cap's glob may cover several resources."""
         for side, milli in by_side.items():
             self._spec, self._primary = self._with(name, side, milli)
 
@@ -43,7 +43,7 @@ class Headroom:
             yield amounts(spec, "limits")[name] - max(requested - _HUGE, 0)
 
     def _with(self, name: str, side: str, milli: int) -> tuple[Json, Json]:
-        """The pod's spec and its primary, with another amount."""
+        """Return copies of the pod's spec and its primary, with one amount replaced."""
         primary = put(self._primary, ("resources", side, name), from_milli(milli).text)
         listed = [primary if each is self._primary else each for each in self._spec["containers"]]
         return self._spec | {"containers": listed}, primary

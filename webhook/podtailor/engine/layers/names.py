@@ -1,4 +1,4 @@
-"""Whether an author may name a template or an accelerator, and what to say when there is none."""
+"""Checks a template's or accelerator's name against the allow-lists, and words the "not found" error."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from podtailor.policy.problems import Reason, listing, nearest
 
 
 def is_allowed(draft: Draft, source: str, name: str, field: str) -> bool:
-    """Denies the pod unless every policy's allow-list `field` has the name."""
+    """Return whether the guardrail `field` of every policy allows the name. If not, deny the pod."""
     for origin, rails in draft.settings.guardrails:
         globs = rails.allowed_templates if field == "allowedTemplates" else rails.allowed_accelerators
         if globs is not None and not matches_any(name, globs):

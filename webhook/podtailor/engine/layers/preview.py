@@ -1,4 +1,4 @@
-"""What some layers would make of a pod's resources, for the layers that depend on it."""
+"""Resolves a pod's resources ahead of time, for growth and for conditions that depend on the result."""
 
 from copy import copy
 
@@ -9,9 +9,9 @@ from podtailor.policy.fragments.layers import Layer
 
 
 def preview(draft: Draft, plan: Plan, layers: list[Layer], *, with_totals: bool = False) -> Draft:
-    """A scratch draft with its resources resolved. The real pass reports any problems.
+    """Return a scratch draft with the resources that `layers` give. The real pass reports any problems.
 
-    The pod's totals also depend on which init containers are sidecars, and on its runtime's overhead.
+    `with_totals` also merges the other fields, since sidecars and overhead count toward a pod's totals.
     """
     scratch, view = Draft(draft.request), copy(plan)
     view.layers = layers

@@ -1,4 +1,4 @@
-"""Holds `activeDeadlineSeconds` to the lowest `maxActiveDeadlineSeconds`."""
+"""Sets or lowers `activeDeadlineSeconds`, so that it is within every `maxActiveDeadlineSeconds`."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan

@@ -1,4 +1,4 @@
-"""Raises pod-level requests to cover the containers. Pod-level limits are the author's, and stay."""
+"""Raises pod-level requests to cover the containers. Denies containers that exceed a pod-level limit."""
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair

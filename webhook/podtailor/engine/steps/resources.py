@@ -32,7 +32,7 @@ def resolve_resources(draft: Draft, plan: Plan) -> None:
     struck: set[Defaulted] = set()
     for container in plan.containers:
         if layered := plan.resources.of_container(container, plan.layers):
-            # An accelerator that the pod's zero turns off would come back on without it.
+            # A GPU count of 0 turns an accelerator off. Keep it, or a second admission would add a GPU.
             keeps_zero = container.is_primary and plan.annotations.accelerator is not None
             resolver = _Resolver(draft, container, layered, keeps_zero)
             draft.settle(resolver.resolve(), container)
@@ -40,14 +40,14 @@ def resolve_resources(draft: Draft, plan: Plan) -> None:
                 struck.add((container.name, side, name))
     if layered := plan.resources.of_pod(draft.original["spec"], plan.layers):
         draft.settle(_Resolver(draft, None, layered).resolve())
-    # Or a second admission would take the author's value for the LimitRange's.
+    # Correct the LimitRanger's annotation, or a second admission would take the author's value for a default.
     if struck & plan.resources.limit_ranged:
         note = strike_from_limit_ranger(draft.annotations[LIMIT_RANGER], struck)
         draft.assign(_RENAMED, ("metadata", "annotations", LIMIT_RANGER), note)
 
 
 class _Resolver:
-    """Weighs the claims on one container's resources, or with no container on the pod's own."""
+    """Picks the winning request and limit of each resource of a container, or with None of the pod."""
 
     def __init__(
         self, draft: Draft, container: Container | None, layered: LayeredAmounts, keeps_gpu_zero: bool = False
@@ -57,7 +57,7 @@ class _Resolver:
         self.path: Path = ("resources",) if container else ("spec", "resources")
         self.where = container.path + self.path if container else self.path
         self.is_gpu = draft.settings.gpu.is_gpu
-        self.set_by: dict[str, Layer] = {}  # the highest layer, beside the pod, that names each resource
+        self.set_by: dict[str, Layer] = {}  # the highest layer, other than the pod, that names each resource
         self.written: dict[str, Sides] = {}  # each extended resource, as its deciding layer has it
         self.displaced: list[tuple[str, str]] = []  # (side, name) where the pod's value beat an unchosen one
 
@@ -146,7 +146,7 @@ class _Resolver:
             limits.append((remover, None))
 
     def _would_be_refilled(self, name: str) -> bool:
-        """Without the pod's zero, a second admission would give it what a lower layer offers."""
+        """Return whether, without the pod's 0, a lower layer would set the resource next time."""
         gpu, is_card = self.draft.settings.gpu, self.is_gpu(name)
         return (self.keeps_gpu_zero and is_card) or any(
             _milli(extended_amount(sides))
@@ -157,6 +157,7 @@ class _Resolver:
         )
 
     def _reconcile(self, name: str, requests: Claims, limits: Claims) -> None:
+        """If the request exceeds the limit, move the one that comes from the lower layer."""
         (asker, request), (capper, limit) = requests[-1], limits[-1]
         if request is None or limit is None or request.milli <= limit.milli:
             return
@@ -192,7 +193,7 @@ class _Resolver:
 
 
 def _drop_unchosen_zeros(layer: Layer, requests: Claims, limits: Claims) -> None:
-    """Flyte gives a sidecar without resources "0", which is no cap on what a layer then sets."""
+    """Remove the "0" that Flyte gives a sidecar without resources, once a layer sets that resource."""
     for claims in (limits, requests):
         if claims and _milli(claims[-1][1]) == 0:
             if claims[-1][0] is not UNCHOSEN:

@@ -25,7 +25,7 @@ def size_shm(draft: Draft, plan: Plan) -> None:
 
 
 def _mounted_volume(spec: Json, primary: Json) -> Json | None:
-    """The memory-backed volume that is already at /dev/shm."""
+    """Return the memory-backed volume that is already mounted at /dev/shm, if any."""
     mounts = primary.get("volumeMounts") or ()
     mounted = {mount.get("name") for mount in mounts if IDENTITIES["VolumeMount"](mount) == SHM_PATH}
     volumes: list[Json] = spec.get("volumes") or []

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from podtailor.engine.admit import shape_problems
 from podtailor.engine.jobs.reading import read_job
-from podtailor.engine.jobs.repeats import stale_repeats
+from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.record import TOO_LONG
 from podtailor.engine.wording import HIDDEN
@@ -18,7 +18,7 @@ from podtailor.kube.placement import ANY_NODE, TERMS_PATH, Placement, Term
 from podtailor.kube.pod_sets import role_of_pod
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.tree import Entry, Json, Path, dig, put, show_field
-from podtailor.policy.annotations.reading import GROWN_FROM
+from podtailor.policy.annotations.keys import GROWN_FROM
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.fragments.merge_rules import identity_of
 
@@ -29,16 +29,16 @@ class Rewound(NamedTuple):
 
 
 class _CannotUndo(Exception):
-    """Its text says why."""
+    """A recorded change can't be undone. The message says why."""
 
 
 def as_created(pod: Json) -> Json:
-    """A stored pod without the scheduler's choice of a node, which came after admission."""
+    """Return a stored pod without the scheduler's choice of a node, which came after admission."""
     return put(pod, ("spec", "nodeName"), None) if pod.get("status") else pod
 
 
 def rewind(stored: Json, gpu: GpuSettings) -> Rewound:
-    """The pod or job before podtailor changed it. A field that can't be undone stays as it is."""
+    """Return the pod or job as it was before podtailor. A field that can't be undone stays as it is."""
     if is_job(stored):
         return _rewind_job(stored, gpu)
     if role_of_pod(stored.get("metadata") or {}).is_tailored:
@@ -52,7 +52,7 @@ def _rewind_job(job: Json, gpu: GpuSettings) -> Rewound:
         pod, own_gaps = _rewind_pod(stored)
         gaps += [f"role {pod_set.title}: {gap}" for gap in own_gaps]
         job = with_pod(job, pod_set, with_role({"metadata": {}} | pod, None))
-        for path, size, follows in stale_repeats(pod_set, stored, pod, gpu):
+        for path, size, follows in restated_changes(pod_set, stored, pod, gpu):
             job = put_at(job, (*pod_set.path, *path), size) if follows else job
     return Rewound(job, gaps)
 
@@ -62,7 +62,7 @@ def _rewind_pod(stored: Json) -> Rewound:
     if (record := read_record(stored)) is None:
         return Rewound(pod, ["its record can't be read"] if has_record(stored) else [])
     gaps = ["its record was truncated, so changes may be missing from it"] if record.truncated else []
-    # A container that a layer added goes first, and takes its own fields with it.
+    # Short paths first: removing an added container also removes the fields inside it.
     changes = sorted(record.changes, key=lambda change: len(change.path))
     for change in changes:
         try:
@@ -93,13 +93,13 @@ def _undo(pod: Json, change: Change, changes: Sequence[Change]) -> Json:
             return pod  # undoing that one clears the label
         raise _CannotUndo("is mixed with the pod's own condition on that label")
     if isinstance(path[-1], Entry) and path[-1] != Entry(path[-1].key):
-        return pod  # a repeat, which would only be dropped again
+        return pod  # a duplicate entry, which would only be dropped again
     restored: Json = _set(pod, "PodTemplateSpec", path, previous)
     return restored
 
 
 def _set(holder: Any, kind: str, path: Path, value: Any) -> Any:
-    """A copy of `holder`, of this kind in the pod schema, with `value` at `path`. None removes it."""
+    """Return a copy of `holder`, whose schema type is `kind`, with `value` at `path`. None removes it."""
     step, rest = path[0], path[1:]
     if not isinstance(step, Entry):
         inner = STRUCTS[kind]["fields"].get(step, "any") if kind in STRUCTS else "any"
@@ -115,7 +115,7 @@ def _set(holder: Any, kind: str, path: Path, value: Any) -> Any:
 
 
 def _with_condition(pod: Json, label: str, words: str | None) -> Json:
-    """The pod with every affinity term asking this, or nothing, of one node label."""
+    """Return the pod with the recorded condition on a node label in every affinity term. None removes it."""
     requirements = [] if words is None else read_condition(label, words)
     if requirements is None or label == NODE_NAME:
         raise _CannotUndo("is recorded in words that don't give the terms back")
@@ -125,7 +125,7 @@ def _with_condition(pod: Json, label: str, words: str | None) -> Json:
 
 
 def _without_consequences(pod: Json, undone: set[Path]) -> Json:
-    """The pod without what followed from undone fields after admission, and so is in no record."""
+    """Remove what the API server derived from the undone fields. It did so after the record was written."""
     if ("spec", "runtimeClassName") in undone and ("spec", "overhead") not in undone:
         pod = put(pod, ("spec", "overhead"), None)
     if ("spec", "serviceAccountName") in undone and dig(pod, ("spec", "serviceAccount")):

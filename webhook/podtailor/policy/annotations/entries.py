@@ -1,4 +1,4 @@
-"""`tasks`, `roles` and `on-retry`: annotations whose entries replace others, for some pods only."""
+"""Applies `tasks`, `roles` and `on-retry`, whose entries replace other annotations for some pods only."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -8,14 +8,9 @@ from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import Role
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations.values import (
-    READERS,
-    SIZING_KEYS,
-    TEMPLATE_KEYS,
-    listed_names,
-    structured,
-    template_names,
-)
+from podtailor.policy.annotations.keys import ENTRY_KEYS as ENTRY_KEYS
+from podtailor.policy.annotations.keys import ON_RETRY, ROLES, SETTINGS, SIZING_KEYS, TASKS
+from podtailor.policy.annotations.values import listed_names, structured, template_names
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.globs import matches
 from podtailor.policy.problems import MAX_PROBLEMS, InputError, Invalid, Problem, Reason, listing, nearest
@@ -24,12 +19,9 @@ MAX_ENTRIES = 64
 MAX_GLOB_LENGTH = 512
 MAX_RETRY_STEPS = 8
 
-# They apply in this order, and an entry of one may hold those that follow it.
-TASKS, ROLES, ON_RETRY = ENTRY_KEYS = ("tasks", "roles", "on-retry")
-
 
 class Value(NamedTuple):
-    """One key's value, not yet read."""
+    """One key's value, before it is parsed."""
 
     source: str  # where it was written
     written: Any
@@ -52,15 +44,17 @@ def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
 
 
 class Selection:
-    """The values that hold for one pod. Each `apply_` method lays the entries that match over them."""
+    """The annotation values that hold for one pod. Each `apply_` method puts matching entries over them."""
 
     def __init__(self, values: Values, role: Role) -> None:
         self.values, self.role = values, role
         self.problems: list[Problem] = []
+        self.task_globs: dict[str, bool] = {}
+        self.applied_entries: list[str] = []
 
     @contextmanager
     def reporting(self, source: str) -> Iterator[None]:
-        """Notes bad input as a problem of `source`, and goes on after the block."""
+        """Catch bad input inside the block, and record it as a problem of `source`."""
         try:
             yield
         except (InputError, QuantityError) as error:
@@ -76,11 +70,12 @@ class Selection:
                     self._refuse(tasks, (glob[:80],), f"is longer than a glob's {MAX_GLOB_LENGTH} characters")
                     continue
                 values = self._entry(tasks, glob, entry, (ROLES, ON_RETRY))
-                if values and any(matches(name, glob) for name in task_names):
-                    self._apply(values)
+                self.task_globs[glob] = any(matches(name, glob) for name in task_names)
+                if self.task_globs[glob]:
+                    self._apply(tasks, glob, values)
 
     def apply_roles(self) -> None:
-        """A plain pod ignores `roles`, since a launch's annotations reach every pod."""
+        """Apply the entries for this role. A plain pod ignores them, since a launch reaches every pod."""
         role, roles = self.role, self.values.pop(ROLES, None)
         for key in SIZING_KEYS:
             if key in self.values and not self._takes(key, self.values[key]):
@@ -97,29 +92,31 @@ class Selection:
                 )
             by_role[name] = self._entry(roles, name, entry, (ON_RETRY,))
         for name in role.names:
-            self._apply(by_role.get(name, {}))
+            if name in by_role:
+                self._apply(roles, name, by_role[name])
 
     def apply_on_retry(self, attempt: int) -> list[Values]:
-        """Returns every step, those of later attempts too."""
+        """Apply the steps up to this attempt. Return all steps, so that the later ones can be checked."""
         if not (ladder := self.values.pop(ON_RETRY, None)):
             return []
         steps = []
         for index, entry in enumerate(self._list(ladder)):
             values = self._entry(ladder, index, entry, ())
             steps.append({key: value for key, value in values.items() if self._takes(key, value)})
-        for step in steps[: attempt - 1]:
-            self._apply(step)
+        for index, step in enumerate(steps[: attempt - 1]):
+            self._apply(ladder, index, step)
         return [{key: _without_plus(key, value) for key, value in step.items()} for step in steps]
 
     def _takes(self, key: str, value: Value) -> bool:
-        """A role that doesn't compute takes only the sizes that name it. The others are still checked."""
+        """Return whether the value applies. A role that doesn't compute takes sizes only from `roles`."""
         if self.role.computes or value.is_from_roles or key not in SIZING_KEYS:
             return True
         with self.reporting(value.source):
-            READERS[key](value.written)
+            SETTINGS[key].read(value.written)  # only to report a mistake in it
         return False
 
-    def _apply(self, values: Values) -> None:
+    def _apply(self, holder: Value, name: str | int, values: Values) -> None:
+        self.applied_entries.append(f"{holder.source}[{name}]")
         for key, value in values.items():
             if not _has_plus(key, value):
                 self.values[key] = value
@@ -149,7 +146,7 @@ class Selection:
         return []
 
     def _entry(self, holder: Value, name: str | int, entry: Any, nested: tuple[str, ...]) -> Values:
-        """One entry's values. Its keys are checked whether or not it applies, to find a slip at once."""
+        """Return one entry's values. Its keys are checked even if it doesn't apply, to catch typos early."""
         if not isinstance(entry, dict | None):
             self._refuse(holder, (name,), "must map annotations to values, such as {gpu: 4}")
             return {}
@@ -158,8 +155,8 @@ class Selection:
             if len(self.problems) >= MAX_PROBLEMS:
                 break
             key = written.removeprefix(PREFIX)
-            if key not in READERS and key not in nested:
-                self._refuse(holder, (name, written[:80]), unknown_key(key, (*READERS, *nested)))
+            if key not in SETTINGS and key not in nested:
+                self._refuse(holder, (name, written[:80]), unknown_key(key, (*SETTINGS, *nested)))
             elif value is not None:
                 values[key] = Value(f"{holder.source}[{name}].{key}", value, holder.is_from_roles)
         return values
@@ -169,9 +166,10 @@ class Selection:
 
 
 def _has_plus(key: str, value: Value) -> bool:
-    """Whether a list of templates adds to the earlier one, instead of replacing it."""
+    """Return whether a list of templates starts with `+`, and so adds to the earlier list."""
     listed = value.written if isinstance(value.written, list) else [value.written]
-    is_flat = key in TEMPLATE_KEYS and all(isinstance(name, str) for name in listed)
+    names_templates = key in SETTINGS and SETTINGS[key].names_templates
+    is_flat = names_templates and all(isinstance(name, str) for name in listed)
     return is_flat and bool(listed) and listed[0].lstrip().startswith("+")
 
 

@@ -1,4 +1,4 @@
-"""The `podtailor.io/*` annotations of a pod: what its author asks for."""
+"""Reads a pod's `podtailor.io/*` annotations into what its author asks for."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -8,41 +8,42 @@ from typing import Any
 
 from podtailor.kube.pod_sets import PLAIN, Role
 from podtailor.kube.quantity import Quantity
-from podtailor.policy.annotations.entries import (
+from podtailor.policy.annotations.entries import MAX_RETRY_STEPS, Selection, Value, Values, unknown_key
+from podtailor.policy.annotations.keys import (
+    AMOUNT_KEYS,
+    AUTHOR_KEYS,
     ENTRY_KEYS,
-    MAX_RETRY_STEPS,
+    NOTES,
     ROLES,
-    Selection,
-    Value,
-    Values,
-    unknown_key,
+    SETTINGS,
+    field_name,
 )
-from podtailor.policy.annotations.values import READERS as READERS
-from podtailor.policy.annotations.values import SIZING_KEYS as SIZING_KEYS
+from podtailor.policy.annotations.keys import APPLIED as APPLIED
+from podtailor.policy.annotations.keys import GROWN_FROM as GROWN_FROM
+from podtailor.policy.annotations.keys import SIZING_KEYS as SIZING_KEYS
 from podtailor.policy.annotations.values import accelerator_names
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.problems import MAX_PROBLEMS, InputError, Problem, Reason
 from podtailor.policy.redaction import without_env_values
 
-# podtailor's own notes on a pod.
-APPLIED = f"{PREFIX}applied"
-GROWN_FROM = f"{PREFIX}grown-from"
+READERS = SETTINGS
 
 MAX_BYTES = 32 * 1024
 
-# The pods of a wide map task all ask for the same, so what is cheap to read is also cached.
-_MAX_CHEAP_LENGTH = 4096
+# The pods of a wide map task all ask for the same, so the result for short annotations is cached.
+_MAX_CACHED_BYTES = 4096
 _has_anchor = re.compile(r"&[\w-]").search
 _WITHOUT_SIZES = PLAIN._replace(computes=False)
 _WITH_ENTRIES = tuple(PREFIX + key for key in ENTRY_KEYS)
+_AMOUNT_FIELDS = tuple((key, field_name(key)) for key in AMOUNT_KEYS)
 
 Written = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class PodAnnotations:
-    """Each field is None or empty if its annotation is absent, or has a problem."""
+    """The settings in force for one pod. A field is None or empty if its annotation is absent or invalid."""
 
     template: tuple[str, ...] = ()
     override_template: tuple[str, ...] = ()
@@ -62,6 +63,13 @@ class PodAnnotations:
     from_roles: frozenset[str] = frozenset()  # the keys whose value came through `roles`
     # Each entry of `on-retry` by itself. Those up to this attempt are already in the fields above.
     retry_steps: tuple["PodAnnotations", ...] = ()
+    task_globs: Mapping[str, bool] = field(default_factory=dict)  # each glob of `tasks` → whether it matched
+    applied_entries: tuple[str, ...] = ()  # in order, such as `podtailor.io/roles[head]`
+
+    @property
+    def amounts(self) -> dict[str, Quantity]:
+        """The plain amounts that are set, such as `memory` and `gpu`, by their keys."""
+        return {key: amount for key, name in _AMOUNT_FIELDS if (amount := getattr(self, name))}
 
     @property
     def accelerators(self) -> tuple[str, ...]:
@@ -75,10 +83,13 @@ def read_pod_annotations(
     role: Role = PLAIN,
     attempt: Callable[[], int] = lambda: 1,
 ) -> PodAnnotations:
-    """`task_names` and `attempt` are called only for a pod with `tasks`, `roles` or `on-retry`."""
+    """Return the settings in force for one pod, with any problems in them.
+
+    `task_names` and `attempt` are called only if the pod has `tasks`, `roles` or `on-retry`.
+    """
     written, size, has_entries, has_anchors = [], 0, False, False
     for key, value in annotations.items():
-        if key.startswith(PREFIX) and key != APPLIED and key != GROWN_FROM:
+        if key.startswith(PREFIX) and key not in NOTES:
             written.append((key, value))
             size += len(key) + len(value.encode())
             has_entries = has_entries or key.startswith(_WITH_ENTRIES)
@@ -88,9 +99,9 @@ def read_pod_annotations(
         return PodAnnotations(
             problems=(Problem((), message, f"the {PREFIX} annotations", Reason.ANNOTATION),)
         )
-    if not has_entries:  # Only entries name roles, and a job's names would make the cache's keys large.
+    if not has_entries:  # Only entries need the role's names, which would make the cache's keys large.
         role = PLAIN if role.computes else _WITHOUT_SIZES
-    is_large = size > _MAX_CHEAP_LENGTH or has_anchors or role.known is not None
+    is_large = size > _MAX_CACHED_BYTES or has_anchors or role.known is not None
     read = _read if is_large else _read_cached
     if not has_entries:
         return read(tuple(written), frozenset(), role, 1)
@@ -105,16 +116,23 @@ def _read(written: Written, task_names: frozenset[str], role: Role, attempt: int
     steps = selection.apply_on_retry(attempt)
     fields = _fields(selection.values, selection)
     retry_steps = tuple(PodAnnotations(**_fields(step, selection)) for step in steps)
-    # A step in force is read twice, and so are its problems.
+    # A step that is in force was read twice, so drop its duplicate problems.
     problems = without_env_values(dict.fromkeys(selection.problems), (text for _, text in written))
-    return PodAnnotations(**fields, problems=problems, has_roles=has_roles, retry_steps=retry_steps)
+    return PodAnnotations(
+        **fields,
+        problems=problems,
+        has_roles=has_roles,
+        retry_steps=retry_steps,
+        task_globs=selection.task_globs,
+        applied_entries=tuple(selection.applied_entries),
+    )
 
 
 _read_cached = lru_cache(maxsize=128)(_read)
 
 
 def _fields(values: Values, selection: Selection) -> dict[str, Any]:
-    """The arguments of a PodAnnotations with these values."""
+    """Parse the values into arguments for PodAnnotations. Problems are recorded in `selection`."""
     fields: dict[str, Any] = {
         "sources": {key: value.source for key, value in values.items()},
         "from_roles": frozenset(key for key, value in values.items() if value.is_from_roles),
@@ -123,7 +141,7 @@ def _fields(values: Values, selection: Selection) -> dict[str, Any]:
         if len(selection.problems) >= MAX_PROBLEMS:
             break
         with selection.reporting(value.source):
-            if key not in READERS:
-                raise InputError(unknown_key(key, (*READERS, *ENTRY_KEYS), PREFIX))
-            fields[key.replace("-", "_")] = READERS[key](value.written)
+            if key not in SETTINGS:
+                raise InputError(unknown_key(key, AUTHOR_KEYS, PREFIX))
+            fields[field_name(key)] = SETTINGS[key].read(value.written)
     return fields

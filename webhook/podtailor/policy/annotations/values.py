@@ -1,4 +1,4 @@
-"""How the value of each `podtailor.io/*` annotation is read."""
+"""Parses the values of `podtailor.io/*` annotations. `keys.py` says which key has which parser."""
 
 import re
 from collections.abc import Callable
@@ -16,19 +16,16 @@ from podtailor.policy.problems import InputError
 MAX_TEMPLATES = 8
 MAX_ACCELERATORS = 8
 
-SIZING_KEYS = ("cpu", "memory", "ephemeral-storage", "gpu", "accelerator")
-TEMPLATE_KEYS = ("template", "override-template")
 
-
-def _text(value: Any) -> str:
+def single_value(value: Any) -> str:
     if isinstance(value, dict | list):
         raise InputError("must be a single value")
     return str(value).strip()
 
 
 def listed_names(value: Any) -> tuple[str, ...]:
-    listed = value if isinstance(value, list) else _text(value).split(",")
-    return tuple(filter(None, map(_text, listed)))
+    listed = value if isinstance(value, list) else single_value(value).split(",")
+    return tuple(filter(None, map(single_value, listed)))
 
 
 def template_names(value: Any) -> tuple[str, ...]:
@@ -42,23 +39,23 @@ def accelerator_names(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(listed_names(text))) or (text,)
 
 
-def _accelerators(value: Any) -> str:
-    text = ",".join(listed_names(value)) if isinstance(value, list) else _text(value)
+def accelerators(value: Any) -> str:
+    text = ",".join(listed_names(value)) if isinstance(value, list) else single_value(value)
     if (count := len(accelerator_names(text))) > MAX_ACCELERATORS:
         raise InputError(f"names {count} accelerators, and the limit is {MAX_ACCELERATORS}")
     return text
 
 
-def _resource_names(value: Any) -> tuple[str, ...]:
+def resource_names(value: Any) -> tuple[str, ...]:
     names = listed_names(value)
     for fault in filter(None, map(name_fault, map(GpuSettings().proper_name, names))):
         raise InputError(fault)
     return names
 
 
-def _amount_of(resource: str) -> Callable[[Any], Quantity]:
+def amount_of(resource: str) -> Callable[[Any], Quantity]:
     def read(value: Any) -> Quantity:
-        amount = parse_quantity(_text(value))
+        amount = parse_quantity(single_value(value))
         if fault := amount_fault(resource, amount):
             raise InputError(fault)
         return amount
@@ -66,39 +63,24 @@ def _amount_of(resource: str) -> Callable[[Any], Quantity]:
     return read
 
 
-def _gpu_count(value: Any) -> Quantity:
-    # Not any quantity: `16Gi` here is a slip, not seventeen billion GPUs.
-    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", text := _text(value)):
+def gpu_count(value: Any) -> Quantity:
+    # This is stricter than a quantity, since `16Gi` would mean seventeen billion GPUs.
+    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", text := single_value(value)):
         raise InputError(f"{quote(text)} is not a whole number of GPUs; write 0, 1, 2...")
     return parse_quantity(int(text.partition(".")[0]))
 
 
-def _shm_size(value: Any) -> Quantity:
-    if not (size := _amount_of("memory")(value)).milli:
+def shm_size(value: Any) -> Quantity:
+    if not (size := amount_of("memory")(value)).milli:
         raise InputError(f"{size.text!r} would mean no limit at all; write a size such as 8Gi")
     return size
 
 
 def structured(value: Any) -> Any:
-    """A value that is YAML or JSON text in an annotation, and may be either in an entry."""
+    """Parse YAML or JSON text. Inside an entry the value may be parsed already, and comes back as it is."""
     return read_annotation_text(value) if isinstance(value, str) else value
 
 
-def _fragment(value: Any) -> Fragment:
+def fragment(value: Any) -> Fragment:
     written = structured(value)
     return read_fragment({} if written is None else written, Dialect.ANNOTATION)
-
-
-READERS: dict[str, Callable[[Any], Any]] = {
-    "template": template_names,
-    "override-template": template_names,
-    "override": _fragment,
-    "accelerator": _accelerators,
-    "cpu": _amount_of("cpu"),
-    "memory": _amount_of("memory"),
-    "ephemeral-storage": _amount_of("ephemeral-storage"),
-    "gpu": _gpu_count,
-    "shm": _shm_size,
-    "primary-container": _text,
-    "explicit-resources": _resource_names,
-}

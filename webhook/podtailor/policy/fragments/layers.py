@@ -25,7 +25,7 @@ class Rank(IntEnum):
     GROWTH = auto()
     ENFORCE = auto()
     DEADLINE = auto()
-    BUILT_IN = auto()  # not a layer that users write: what podtailor derives from the result
+    BUILT_IN = auto()  # podtailor's own repairs, and what follows from the other layers
 
 
 class Origin(NamedTuple):
@@ -54,7 +54,7 @@ class LayerKind(StrEnum):
 
 
 class LayerId(NamedTuple):
-    """Which layer it is: `override-template large (TailorPolicy/sizes@3)`."""
+    """Identifies a layer, as in `override-template large (TailorPolicy/sizes@3)`."""
 
     kind: LayerKind
     subject: str = ""
@@ -97,7 +97,7 @@ def built_in(what: str, origin: Origin | None = None) -> Layer:
 
 
 def consequence_of(layer: Layer) -> Layer:
-    """A layer for what follows from this one, so that guardrails judge only what this one wrote."""
+    """Return a built-in layer for side effects of `layer`, so that guardrails don't blame them on it."""
     return built_in(f"consequence of {layer.id.title}", layer.id.origin)
 
 
@@ -109,5 +109,5 @@ _rank_of = attrgetter("rank")
 
 
 def in_order(layers: Iterable[Layer]) -> list[Layer]:
-    """The layers, lowest first. Within a rank, later stays later."""
+    """Return the layers, lowest rank first. Layers of one rank keep their order."""
     return sorted(layers, key=_rank_of)

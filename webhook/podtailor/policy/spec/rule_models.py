@@ -1,7 +1,8 @@
 """The models of a rule: when it applies, and what it does."""
 
 from collections.abc import Iterator
-from typing import Annotated, Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -133,6 +134,16 @@ class Rule(Model):
             for what in filter(held.get, held):
                 yield Problem((part,), f"a rule that matches on requests may not set {what}, {why}")
 
+    @cached_property
+    def conditions(self) -> tuple[tuple[str, Any], ...]:
+        """The name and the value of each field of `when` that is set."""
+        given = self.when.model_fields_set if self.when else ()
+        return tuple((name, value) for name, value in self.when or () if name in given)
+
+    @property
+    def matches_on_requests(self) -> bool:
+        return bool(self.when and self.when.requests)
+
     def fragments(self) -> Iterator[tuple[str, Fragment]]:
-        """Each of PARTS that it has."""
+        """Yield the name and the fragment of each of `defaults`, `override` and `enforce` that is set."""
         return ((part, getattr(self, part)) for part in PARTS if getattr(self, part))

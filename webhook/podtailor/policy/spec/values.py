@@ -1,4 +1,4 @@
-"""The checked value types that policy fields are made of."""
+"""The types of policy fields, each with its validation and its JSON schema."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -67,13 +67,13 @@ _SELECTOR = {
 
 @dataclass
 class Failures:
-    """The context of one validation: how many problems it has met."""
+    """Counts the problems that one validation has met so far."""
 
     count: int = 0
 
 
 def _until_enough_fail(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
-    """Skips an entry once MAX_PROBLEMS are known. A policy can hold 100,000, each slow to put in words."""
+    """Skip further entries once MAX_PROBLEMS are known. A policy can hold 100,000, and errors are slow."""
     failures = info.context or Failures()
     if failures.count >= MAX_PROBLEMS:
         return value
@@ -166,7 +166,7 @@ def _name_fault(name: str) -> str | None:
 
 
 def _field_path_fault(dotted: str) -> str | None:
-    """A misspelt entry of `deniedFields` would deny nothing, silently."""
+    """Return why a dotted path is no field of a pod. A typo in `deniedFields` would silently deny nothing."""
     if dotted in ("remove", "remove.nodeLabels", "remove.tolerations"):
         return None
     kind = "PodTemplateSpec"
@@ -182,7 +182,7 @@ def _field_path_fault(dotted: str) -> str | None:
 
 
 def _with_proper_names(dotted: str) -> str:
-    """Guardrails see a pod after its names are repaired."""
+    """Replace aliases in a guardrail's path, since guardrails see the pod after its names are repaired."""
     if resource := re.fullmatch(r"(.*\.resources\.(?:requests|limits)\.)(.*)", dotted):
         return resource[1] + _BUILT_IN_NAMES.proper_name(resource[2])
     return "spec.serviceAccountName" if dotted == "spec.serviceAccount" else dotted

@@ -5,6 +5,8 @@ import json
 import pytest
 from kubernetes import client
 
+from podtailor.kube.pod_sets import Role
+from podtailor.policy.annotations.reading import read_pod_annotations
 from tests.engine.builders import container, decide, denial, policy, tailored, task_pod
 
 
@@ -176,3 +178,16 @@ def test_each_limit_is_exact(key, within, beyond, says):
 @pytest.mark.parametrize(("key", "owner"), [("managed", "pods"), ("enabled", "namespaces")])
 def test_a_label_written_as_an_annotation_is_told_where_it_belongs(key, owner):
     assert f"is a label of {owner}, not an annotation" in denial(task_pod({key: "true"}))
+
+
+def test_the_entries_that_applied_are_listed_in_order():
+    tasks = "{'*.train': {roles: {head: {on-retry: [{cpu: 2}, {cpu: 4}]}, worker: {}}}, '*.report': {}}"
+    head = Role(("head",), is_tailored=True)
+    read = read_pod_annotations({"podtailor.io/tasks": tasks}, lambda: {"flows.train"}, head, lambda: 2)
+    assert read.task_globs == {"*.train": True, "*.report": False}
+    assert read.applied_entries == (
+        "podtailor.io/tasks[*.train]",
+        "podtailor.io/tasks[*.train].roles[head]",
+        "podtailor.io/tasks[*.train].roles[head].on-retry[0]",
+    )
+    assert read.amounts["cpu"].text == "2"
