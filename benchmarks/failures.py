@@ -55,7 +55,10 @@ def count_causes(podtailor: Installation) -> bool:
         tasks = range(RETRIES // RETRIES_PER_TASK)
         verdicts = clients.map(lambda number: retry_a_task(podtailor.api, namespace, number), tasks)
         counts = Counter(verdict for task in verdicts for verdict in task)
-    print(f"{RETRIES:,} retries: {counts['right']:,} right, {counts['unknown']} unknown, {counts['wrong']} wrong")
+    print(
+        f"{RETRIES:,} retries:",
+        ", ".join(f"{counts[word]:,} {word}" for word in ("right", "unknown", "wrong")),
+    )
     return counts["right"] >= 0.99 * RETRIES and not counts["wrong"]
 
 
@@ -78,7 +81,9 @@ def store_finished_pods(plane: ControlPlane) -> None:
         pod = (flyte1_pod, flyte2_pod)[number % 2](1, f"n{number}") | {"status": EXCEPTION}
         pod["metadata"] |= {"namespace": namespace, "uid": str(uuid.uuid4())}
         entry = {"key": f"/registry/pods/{namespace}/{pod['metadata']['name']}", "value": json.dumps(pod)}
-        return {"requestPut": {name: base64.b64encode(text.encode()).decode() for name, text in entry.items()}}
+        return {
+            "requestPut": {name: base64.b64encode(text.encode()).decode() for name, text in entry.items()}
+        }
 
     with httpx.Client(base_url=plane.etcd_url, trust_env=False, timeout=60) as etcd:
         for first in range(0, FINISHED_PODS, ETCD_BATCH):

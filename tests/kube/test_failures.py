@@ -49,7 +49,10 @@ def cause(status, metadata=None, primary="primary", **details):
         (running(container_status("primary", 137, "OOMKilled"), container_status("proxy")), "OutOfMemory"),
         (node_pressure("ephemeral-storage"), "OutOfDisk"),
         (past_limit('Container primary exceeded its local ephemeral storage limit "1Gi". '), "OutOfDisk"),
-        (past_limit("Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "), "OutOfDisk"),
+        (
+            past_limit("Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "),
+            "OutOfDisk",
+        ),
         (exited(137, conditions=disrupted("EvictionByEvictionAPI")), "NodeLost"),
         (exited(143, conditions=disrupted("PreemptionByScheduler")), "NodeLost"),
         (RUNNING | {"phase": "Failed", "conditions": disrupted("DeletionByPodGC")}, "NodeLost"),
@@ -65,7 +68,10 @@ def cause(status, metadata=None, primary="primary", **details):
         (rejected("Evicted", "The node had condition: [MemoryPressure]. "), "Error"),
         (rejected("Evicted", "The node had condition: [DiskPressure]. "), "Error"),
         (rejected("OutOfmemory", "Node didn't have enough resource: memory"), "Error"),
-        ({"phase": "Failed", "initContainerStatuses": [container_status("fetch", 137, "OOMKilled")]}, "Error"),
+        (
+            {"phase": "Failed", "initContainerStatuses": [container_status("fetch", 137, "OOMKilled")]},
+            "Error",
+        ),
         (running(container_status("primary", 1), container_status("proxy", 137, "OOMKilled")), "Error"),
     ],
 )

@@ -30,7 +30,12 @@ def _task_pod(name: str, attempt: int, labels: Json, owner: Json, note: str | No
 
 def flyte1_pod(attempt: int, node: str = "n0", *, run: str = "run1", note: str | None = None) -> Json:
     """`node` is the node's path, such as `n2-0-n0` for node `n0` under node `n2`."""
-    owner = {"apiVersion": "flyte.lyft.com/v1alpha1", "kind": "flyteworkflow", "name": run, "uid": f"uid-{run}"}
+    owner = {
+        "apiVersion": "flyte.lyft.com/v1alpha1",
+        "kind": "flyteworkflow",
+        "name": run,
+        "uid": f"uid-{run}",
+    }
     labels = {"execution-id": run, "node-id": node.rpartition("-")[2]}
     return _task_pod(f"{run}-{node}-{attempt - 1}", attempt, labels, owner, note)
 

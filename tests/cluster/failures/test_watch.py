@@ -67,9 +67,13 @@ def test_a_drained_pod_has_lost_its_node(tasks):
 def test_a_preempted_pod_has_lost_its_node(tasks):
     api, on_node = tasks.api, {"kubernetes.io/hostname": "preempting"}
     metadata = {"name": "failures-urgent"}
-    api.apply({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": 9})
+    api.apply(
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": metadata, "value": 9}
+    )
     with node(api, "preempting", allocatable={"pods": "1"}):
-        wait_until_bound(api, api.create(put(flyte1_pod(1), ("spec", "nodeSelector"), on_node), tasks.namespace))
+        wait_until_bound(
+            api, api.create(put(flyte1_pod(1), ("spec", "nodeSelector"), on_node), tasks.namespace)
+        )
         api.create(plain_pod(nodeSelector=on_node, priorityClassName="failures-urgent"), tasks.namespace)
         assert tasks.note(flyte1_pod(2)) == "NodeLost"
 

@@ -52,7 +52,9 @@ class FailureMemory:
             return  # The first cause stands. What follows, such as Flyte's deleting the pod, is clean-up.
         primary = task_container(obj)
         cause = cause_of(obj, primary["name"] if primary else None, is_deleted=deleted)
-        self._latest[attempt.task] = _LatestPod(uid_hash, attempt.number, _earlier_causes(obj, attempt), cause)
+        self._latest[attempt.task] = _LatestPod(
+            uid_hash, attempt.number, _earlier_causes(obj, attempt), cause
+        )
         self._latest.move_to_end(attempt.task)
         if len(self._latest) > self._max_tasks:
             self._latest.popitem(last=False)
