@@ -14,11 +14,12 @@ POLICY = {
     "templates": {"large": {"nodeSelector": {"size": "large"}}, "fast": {"nodeSelector": {"disk": "ssd"}}},
     "accelerators": {"h100": {"fragment": {"nodeSelector": {"model": "h100"}}}},
 }
+AUDITED_CAP = {"mode": "Audit", "guardrails": {"maxResources": {"cpu": "1"}}}
 
 
 @pytest.fixture(scope="module")
 def server():
-    with Server([policy(POLICY)]) as running:
+    with Server([policy(POLICY), policy(AUDITED_CAP, name="caps", namespace="trial")]) as running:
         yield running
 
 
@@ -31,7 +32,7 @@ def line_of(server, obj, uid, **changes):
 def test_a_pods_line_says_who_asked_for_what_and_what_they_got(server):
     pod = task_pod(
         {"template": "large", "override-template": "fast", "accelerator": "h100", "gpu": "2", "cpu": "3"},
-        labels={"execution-id": "f123", "task-name": "flows-train"},
+        labels={"execution-id": "f123", "task-name": "flows-train", "project": "vision", "domain": "dev"},
         job={"env": [{"name": "FLYTE_ATTEMPT_NUMBER", "value": "2"}]},
     )
 
@@ -45,6 +46,8 @@ def test_a_pods_line_says_who_asked_for_what_and_what_they_got(server):
             "pod": pod["metadata"]["name"],
             "execution": "f123",
             "task": "flows-train",
+            "project": "vision",
+            "domain": "dev",
         },
         **{"attempt": 3, "role": "task", "templates": ["large", "fast"], "accelerator": "h100"},
         "resources": both(**{"cpu": "3", "nvidia.com/gpu": "2"}),
@@ -54,6 +57,15 @@ def test_a_pods_line_says_who_asked_for_what_and_what_they_got(server):
 def test_a_denial_has_what_was_asked_for_and_no_resources(server):
     line = line_of(server, task_pod({"template": "huge"}), "denied")
     assert (line["reason"], line["templates"], "resources" in line) == ("template", ["huge"], False)
+
+
+@pytest.mark.parametrize("build", [task_pod, ray_job])
+def test_each_audit_that_would_deny_is_named_once(server, build):
+    line = line_of(server, build({"cpu": "2"}), f"audited-{build.__name__}", namespace="trial")
+
+    [finding] = line["wouldDeny"]
+    assert (finding["policy"], finding["reason"]) == ("TailorPolicy/caps@1", "guardrail")
+    assert "maxResources" in finding["error"]
 
 
 def test_a_nameless_pod_keeps_its_id_in_a_second_admission(server):

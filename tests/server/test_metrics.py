@@ -15,7 +15,8 @@ POOL = {"rules": [{"name": "pool", "enforce": {"nodeSelector": {"pool": "a"}}}]}
 @pytest.fixture(scope="module")
 def server():
     capped = policy({"guardrails": {"maxResources": {"cpu": "8"}}})
-    with Server([capped, policy({"mode": "Audit", **POOL}, namespace="trial")]) as running:
+    dangling = policy({"accelerators": {"big": {"extends": "a1OO"}}}, namespace="typo")
+    with Server([capped, policy({"mode": "Audit", **POOL}, namespace="trial"), dangling]) as running:
         yield running
 
 
@@ -99,6 +100,12 @@ def test_the_histogram_holds_every_decision_and_its_sum_agrees_with_its_buckets(
     most = sum(count * bound for count, bound in zip(counts, bounds, strict=True) if count)
     assert scrape.value(f"{LATENCY}_count") == totals[-1] == decided
     assert least < scrape.value(f"{LATENCY}_sum") <= most
+
+
+def test_a_policy_that_is_wrong_only_beside_the_others_counts_as_invalid(server):
+    scrape = Scrape.of(server.metrics_url)
+    counts = {labels["kind"]: count for labels, count in scrape.series("podtailor_invalid_policies")}
+    assert counts == {"ClusterTailorPolicy": 0, "TailorPolicy": 1, "PodTemplate": 0}
 
 
 def test_the_expiry_is_that_of_the_certificate_in_use_and_there_is_no_ca(server):

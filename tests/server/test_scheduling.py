@@ -29,6 +29,13 @@ CONFIG = [
     policy({"rules": [{"name": "pool", "defaults": {"nodeSelector": {"pool": "a"}}}]}),
     policy({"mode": "Audit", "guardrails": {"maxResources": {"cpu": "1"}}}, name="trial"),
     policy({"templates": {f"t{n:07}": {} for n in range(SMALL_POLICY_BYTES // 10)}}, namespace="large"),
+    policy(
+        {
+            "projects": ["vision"],
+            "rules": [{"name": "team", "defaults": {"nodeSelector": {"team": "vision"}}}],
+        },
+        name="vision",
+    ),
     pod_template("native", {"spec": {"nodeSelector": {"from": "native"}}}),
     pod_template("shared", {"spec": {"nodeSelector": {"disk": "ssd"}}}, namespace="flyte"),
 ]
@@ -77,6 +84,16 @@ def test_a_worker_gives_this_review_the_engines_answer_and_its_namespace_stays_o
     assert [line["outcome"] for line in logged(server, uid)] == ["patched"]
     assert answer(server, review(task_pod()))["allowed"]
     assert heavy_reviews(server) == before + 1
+
+
+@pytest.mark.parametrize("job", [{}, PADDING], ids=["on the loop", "in a worker"])
+def test_a_projects_policy_reaches_only_its_own_pods(server, job):
+    def node_selector(project):
+        pod = task_pod(labels={"project": project}, job=job)
+        return patched(pod, answer(server, review(pod)))["spec"]["nodeSelector"]
+
+    assert node_selector("vision") == {"pool": "a", "team": "vision"}
+    assert node_selector("speech") == {"pool": "a"}
 
 
 def test_a_large_malformed_review_is_a_400_too(server):

@@ -3,8 +3,10 @@
 import traceback
 
 from podtailor.engine.admit import Decision
+from podtailor.engine.wording import MAX_WARNING_LENGTH, one_line
 from podtailor.kube.tree import Json
 from podtailor.policy.attempts import attempt_of
+from podtailor.policy.problems import Problem
 from podtailor.server.review import Review
 
 # The API server adds this volume, with a random suffix, before it calls any webhook.
@@ -23,6 +25,8 @@ def decision_fields(review: Review, decision: Decision, operations: int, audit: 
         fields |= {"reason": decision.problems[0].reason, "error": decision.message}
     if decision.warnings:
         fields["warnings"] = decision.warnings
+    if would_deny := _would_deny(decision):
+        fields["wouldDeny"] = would_deny
     if audit:
         fields["audit"] = True
     if review.is_dry_run:
@@ -43,12 +47,27 @@ def exception_fields(error: BaseException) -> Json:
     }
 
 
+def _would_deny(decision: Decision) -> list[Json]:
+    """Return the first error of each audit that would deny the object, in any of a job's roles."""
+    first: dict[str, Problem] = {}
+    for finding in decision.findings:
+        if finding.problems:
+            first.setdefault(finding.origin, finding.problems[0])
+    return [
+        {"policy": origin, "reason": problem.reason, "error": one_line(str(problem), MAX_WARNING_LENGTH)}
+        for origin, problem in first.items()
+    ]
+
+
 def _add_usage(fields: Json, review: Review, decision: Decision) -> None:
     """Add the task's identity, what it asked for, and the resources that it got."""
     obj, metadata = review.object, review.object.get("metadata") or {}
     if not metadata.get("name"):
         fields["id"] = _creation_id(obj) or review.uid
     labels = metadata.get("labels") or {}
+    for key in ("project", "domain"):
+        if value := labels.get(key):
+            fields[key] = value
     if execution := labels.get("execution-id") or labels.get("flyte.org/run"):
         fields["execution"] = execution
     if task := labels.get("task-name"):  # The task's full name is only in an env value.

@@ -1,17 +1,14 @@
 """Prometheus metrics. Every label takes its values from a closed set, never from a pod or a namespace."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 
-from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Outcome
 from podtailor.engine.ledger import Repair
 from podtailor.kube.jobs import JOB_KINDS
-from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.catalog.objects import POLICY_SPECS
 from podtailor.policy.problems import Reason
 from podtailor.server.answers import Route
 from podtailor.server.calls import ShedCause
@@ -80,34 +77,26 @@ def count_decision(route: Route, counts: DecisionCounts, seconds: float) -> None
     _DURATION.observe(seconds)
 
 
-class Health(Collector):
-    """Gauges that are read at each scrape. The functions give a Unix time for each certificate and watch."""
+class StateGauge(Collector):
+    """A gauge with one label. At each scrape it calls `read`, which gives its value for each label value."""
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        expiries: Callable[[], Mapping[str, float]],
-        last_contacts: Callable[[], Mapping[str, float]],
-    ) -> None:
-        self._catalog, self._expiries, self._last_contacts = catalog, expiries, last_contacts
+    def __init__(self, name: str, meaning: str, label: str) -> None:
+        self.read: Callable[[], Mapping[str, float]] = dict
+        self._name, self._meaning, self._label = name, meaning, label
+        REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        invalid = dict.fromkeys(POLICY_SPECS, 0)
-        for policy in self._catalog.policies():
-            invalid[policy.kind] += bool(policy.problems)
-        ages = {name: time.time() - contact for name, contact in self._last_contacts().items()}
-        yield _gauge("podtailor_invalid_policies", "Policies with errors.", "kind", invalid)
-        yield _gauge(
-            "podtailor_certificate_expiry_timestamp_seconds",
-            "When each certificate in use expires.",
-            "certificate",
-            self._expiries(),
-        )
-        yield _gauge("podtailor_watch_age_seconds", "Time since the API server was heard.", "watch", ages)
+        metric = GaugeMetricFamily(self._name, self._meaning, labels=(self._label,))
+        for key, value in self.read().items():
+            metric.add_metric((key,), value)
+        yield metric
 
 
-def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
-    metric = GaugeMetricFamily(name, meaning, labels=(label,))
-    for key, value in values.items():
-        metric.add_metric((key,), value)
-    return metric
+INVALID_POLICIES = StateGauge("podtailor_invalid_policies", "Policies and PodTemplates with faults.", "kind")
+CERTIFICATE_EXPIRY = StateGauge(
+    "podtailor_certificate_expiry_timestamp_seconds", "When each certificate in use expires.", "certificate"
+)
+WATCH_AGE = StateGauge(
+    "podtailor_watch_age_seconds", "Time since a watch heard from the API server.", "watch"
+)
+HELD_OBJECTS = StateGauge("podtailor_held_objects", "Pods and jobs that wait to be replaced.", "kind")

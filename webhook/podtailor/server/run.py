@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from prometheus_client import REGISTRY
-
 from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.fault import count_by_kind
+from podtailor.policy.catalog.faults import find_faults
+from podtailor.server import metrics
 from podtailor.server.admission import Admission
 from podtailor.server.answers import Refusals
 from podtailor.server.app import create_app
 from podtailor.server.fair_queue import FairQueue
 from podtailor.server.https import Server, listen
-from podtailor.server.metrics import QUEUED_BYTES, Health
 from podtailor.server.worker_pool import WorkerPool
 from podtailor.tls.authority import LOOPBACK_NAMES, Authority
 from podtailor.tls.rotation import Lifetimes
@@ -84,8 +84,13 @@ class Replica:
             Refusals(options.denial_code, options.failure_code, options.replace_held),
             self.live.read_missing if self.live else None,
         )
-        QUEUED_BYTES.set_function(lambda: admission.queue.queued_bytes)
-        REGISTRY.register(Health(self.catalog, self._expiries, self._last_contacts))
+        metrics.QUEUED_BYTES.set_function(lambda: admission.queue.queued_bytes)
+        metrics.CERTIFICATE_EXPIRY.read = self._expiries
+        metrics.WATCH_AGE.read = self._watch_ages
+        if live := self.live:
+            metrics.INVALID_POLICIES.read = lambda: live.faults.counts
+        else:  # Files never change.
+            metrics.INVALID_POLICIES.read = count_by_kind(find_faults(catalog)).copy
         app = create_app(admission, self.ready)
         listener = listen(options.host, options.port, "--port")
         metrics_listener = listen(options.host, options.metrics_port, "--metrics-port")
@@ -121,8 +126,9 @@ class Replica:
         ca = self.managed.ca_expires_at if self.managed else None
         return {"serving": self.certificate.expires_at, **({"ca": ca} if ca else {})}
 
-    def _last_contacts(self) -> dict[str, float]:
-        return {watch.resource.plural: watch.last_contact or self._started for watch in self.watches}
+    def _watch_ages(self) -> dict[str, float]:
+        now = time.time()
+        return {watch.resource.plural: now - (watch.last_contact or self._started) for watch in self.watches}
 
     def _first_certificate(self, options: Options) -> ServingCertificate:
         if options.tls_cert and options.tls_key:
