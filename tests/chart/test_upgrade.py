@@ -1,7 +1,6 @@
 """Upgrade, rollback and uninstall, by the real Helm."""
 
 import shutil
-from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ from tests.support.installation import Installation
 from tests.support.process import CommandError
 from tests.support.traffic import (
     FLYTE_2_LABELS,
-    FLYTE_LABELS,
     MANAGED_LABELS,
     SteadyPods,
     is_repaired,
@@ -55,34 +53,33 @@ def test_upgrade_and_rollback_change_the_policy_with_no_failed_or_unmutated_pod(
         assert podtailor.ca_bundles() == bundles
 
 
-def test_an_upgrade_that_adds_webhooks_fails_no_create_and_nor_does_the_next_or_the_way_back(
+def test_an_upgrade_that_adds_webhooks_fails_no_flyte_1_pod_and_stores_no_ca_in_a_revision(
     control_plane, api, namespace, tmp_path
 ):
     # previous/ has the registration of 0.1.0: two webhooks, with a match condition.
     previous = shutil.copytree(CHART, tmp_path / "podtailor")
     shutil.copytree(Path(__file__).with_name("previous"), previous / "templates", dirs_exist_ok=True)
-    labels = cycle([FLYTE_LABELS, FLYTE_2_LABELS, MANAGED_LABELS])
     values = {"replicas": 1}
 
-    with Installation(control_plane, values, chart=previous) as podtailor:
+    with Installation(control_plane, values, chart=previous) as podtailor, SteadyPods(api, namespace) as pods:
         bundles = podtailor.ca_bundles()
-        # Cut off, the replica can't fill in a caBundle, so a moment without one would last.
-        with (
-            podtailor.cut_off_from_api_server(),
-            SteadyPods(api, namespace, make_pod=lambda: task_pod(next(labels))) as pods,
-        ):
-            for step in (
-                lambda: podtailor.upgrade(values),
-                lambda: podtailor.upgrade(values | {"failurePolicy": "Ignore"}),
-                lambda: podtailor.helm("rollback", RELEASE),
-                lambda: podtailor.helm("rollback", RELEASE, 1),
-            ):
-                step()
-                assert podtailor.ca_bundles() == bundles
-                pods.wait_for_more(30)
+        podtailor.upgrade(values)
+        wait_until(lambda: podtailor.ca_bundles() == bundles, "the replica to fill in the new webhooks")
+        for labels in (FLYTE_2_LABELS, MANAGED_LABELS):
+            wait_until(
+                lambda labels=labels: is_repaired(api.create(task_pod(labels), namespace)),
+                "the new webhooks to work",
+                ignoring=(ApiError,),
+            )
 
-        assert (pods.failed, pods.wrong) == ([], [])
+        podtailor.upgrade(values | {"failurePolicy": "Ignore"})
+        podtailor.helm("rollback", RELEASE, 1)
+
+        assert podtailor.ca_bundles() == bundles
         assert len(api.get("MutatingWebhookConfiguration", "00-podtailor")["webhooks"]) == 2
+        for revision in (2, 3):
+            assert "caBundle" not in podtailor.helm("get", "manifest", RELEASE, f"--revision={revision}")
+    assert (pods.failed, pods.wrong) == ([], [])
 
 
 def test_a_bad_policy_in_the_values_stops_the_new_replica_and_the_old_one_serves_on(
@@ -129,7 +126,7 @@ def test_uninstall_leaves_only_the_crds_and_users_policies_and_a_new_install_tak
         left = [
             each["kind"] for each in render() if api.find(each["kind"], each["metadata"]["name"], NAMESPACE)
         ]
-        assert left == ["CustomResourceDefinition"] * 2
+        assert left == ["CustomResourceDefinition"] * 3
         untailored = wait_until(lambda: api.create(task_pod(), namespace), "a pod", ignoring=(ApiError,))
         assert not is_repaired(untailored)
 

@@ -1,3 +1,5 @@
+import time
+
 from podtailor.tls import rotation
 from podtailor.tls.authority import (
     Authority,
@@ -7,6 +9,7 @@ from podtailor.tls.authority import (
     write_certificates,
     write_keys,
 )
+from tests.support import pki
 
 DAY = 86_400
 LIFETIMES = rotation.Lifetimes(ca=90 * DAY, leaf=3 * DAY)
@@ -40,11 +43,15 @@ def test_a_replica_that_starts_during_an_overlap_takes_the_old_ca_unless_it_is_a
         assert rotation.choose_signer([OLD, NEW], {OLD: now, NEW: now}, LIFETIMES, now) == expected
 
 
-def test_a_bundle_keeps_a_few_unexpired_cas_of_others():
-    expired = Authority.create(60).certificate
-    others = [Authority.create(90 * DAY).certificate for _ in range(6)]
-    bundle = rotation.bundle_with([NEW], [*others, expired], NOW)
-    assert bundle == [*others[2:], NEW.certificate]
+def test_a_ca_that_the_secret_lacks_is_trusted_for_seconds_if_ours_and_for_a_rollout_if_anothers():
+    [theirs] = read_certificates(pki.Authority().cert)
+    now = time.time()
+
+    def is_trusted(certificate, after):
+        return rotation.is_still_trusted(certificate, now - after, LIFETIMES, now)
+
+    assert [is_trusted(OLD.certificate, after) for after in (4, 6)] == [True, False]
+    assert [is_trusted(theirs, after) for after in (299, 301)] == [True, False]
 
 
 def test_a_leaf_is_renewed_when_a_third_of_its_life_is_left_unless_its_ca_ends_with_it():
@@ -72,10 +79,8 @@ def test_only_a_ca_that_is_valid_now_may_sign_and_without_one_a_successor_is_due
     assert rotation.signers([future], NOW + DAY) == [future]
 
 
-def test_a_bundle_lists_our_ca_once_and_drops_another_as_it_expires():
-    assert rotation.bundle_with([NEW], [OLD.certificate, NEW.certificate], OLD.expires_at) == [
-        NEW.certificate
-    ]
+def test_an_expired_ca_leaves_the_bundles_at_once():
+    assert not rotation.is_still_trusted(OLD.certificate, OLD.expires_at, LIFETIMES, OLD.expires_at)
 
 
 def test_with_nothing_published_yet_the_oldest_ca_signs():

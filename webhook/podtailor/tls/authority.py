@@ -23,6 +23,7 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 BACKDATE_SECONDS = 300
 
 _PEM_BLOCK = re.compile(rb"-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----")
+_SELF_MANAGED_SUBJECT = re.compile(r"CN=podtailor CA [0-9a-f]{8}")
 
 
 class Pair(NamedTuple):
@@ -80,6 +81,11 @@ class Authority:
             .sign(self.key, hashes.SHA256())
         )
         return Pair(write_certificates([certificate]), write_keys([key]))
+
+
+def is_self_managed(certificate: x509.Certificate) -> bool:
+    """Return whether `Authority.create` made this CA, going by its name."""
+    return bool(_SELF_MANAGED_SUBJECT.fullmatch(certificate.subject.rfc4514_string()))
 
 
 def expiry(certificate: x509.Certificate) -> float:

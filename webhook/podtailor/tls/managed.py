@@ -7,27 +7,35 @@ the one that judges the certificates.
 
 import base64
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable
 
 from cryptography import x509
 
-from podtailor.cluster.client import STRATEGIC_MERGE, ApiError, Client, Json
-from podtailor.cluster.resources import MUTATING_WEBHOOKS, SECRETS, VALIDATING_WEBHOOKS
+from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.resources import SECRETS
 from podtailor.cluster.watch import WatchedObject
 from podtailor.tls import rotation
 from podtailor.tls.authority import (
     Authority,
     read_authorities,
-    read_certificates,
     write_certificates,
     write_keys,
+)
+from podtailor.tls.bundles import (
+    CONFIGURATION_KINDS,
+    WEBHOOK_CONFIGURATION,
+    Bundle,
+    bundles_of,
+    rewrite_bundles,
+    unless_changed,
 )
 from podtailor.tls.serving import ServingCertificate
 
 log = logging.getLogger(__name__)
 
-WEBHOOK_CONFIGURATION = "00-podtailor"
 CERTIFICATES_KEY = "ca.crt"
 PRIVATE_KEYS_KEY = "ca.key"
 
@@ -44,6 +52,8 @@ OWNERSHIP_PREFIXES = (
 TICK_SECONDS = 1.0
 # Bounds the writes if another controller keeps undoing ours.
 PAUSE_SECONDS = 0.1
+# On a change of mode Helm deletes the Secret, and then our right to create it. Waiting leaves none behind.
+RECREATE_AFTER_SECONDS = 5.0
 
 
 class ManagedCertificates:
@@ -68,13 +78,15 @@ class ManagedCertificates:
         self._secret = WatchedObject(client, SECRETS, secret, namespace, self._changed.set)
         self._configurations = [
             WatchedObject(client, resource, WEBHOOK_CONFIGURATION, "", self._changed.set)
-            for resource in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
+            for resource in CONFIGURATION_KINDS
         ]
         self.watches = [watched.watch for watched in (self._secret, *self._configurations)]
 
         self._authorities: list[Authority] = []  # Outlives a wiped Secret, which is how it is restored.
         self._secret_metadata: Json = {}
+        self._secret_seen_at = -math.inf
         self._published_at: dict[Authority, float] = {}
+        self._unknown_since: dict[x509.Certificate, float] = {}  # CAs in a caBundle but not in the Secret
         self._signer: Authority | None = None
         self._complaints: dict[str, str] = {}
 
@@ -101,12 +113,13 @@ class ManagedCertificates:
     def _keep_secret(self) -> None:
         name, namespace, secret = self._secret.name, self._secret.namespace, self._secret.current
         if secret is None:
-            # Created empty, so that its contents are settled by the usual race.
-            self._client.apply(SECRETS, name, {"metadata": self._secret_metadata}, namespace)
+            if time.monotonic() - self._secret_seen_at > RECREATE_AFTER_SECONDS:
+                # Created empty, so that its contents are settled by the usual race.
+                self._client.apply(SECRETS, name, {"metadata": self._secret_metadata}, namespace)
             return
         if secret["type"] != "Opaque":
             raise ValueError(f"{namespace}/{name} is a {secret['type']} Secret, and so someone else's")
-        self._secret_metadata = _ownership(secret)
+        self._secret_metadata, self._secret_seen_at = _ownership(secret), time.monotonic()
 
         now, data = self._client.now(), secret.get("data", {})
         stored = read_authorities(_decode(data.get(CERTIFICATES_KEY)), _decode(data.get(PRIVATE_KEYS_KEY)))
@@ -118,24 +131,36 @@ class ManagedCertificates:
                 CERTIFICATES_KEY: _encode(write_certificates(authority.certificate for authority in wanted)),
                 PRIVATE_KEYS_KEY: _encode(write_keys(authority.key for authority in wanted)),
             }
-            self._client.patch(SECRETS, name, {**_unless_changed(secret), "data": data}, namespace)
+            self._client.patch(SECRETS, name, {**unless_changed(secret), "data": data}, namespace)
             log.info("wrote the CA's Secret", extra={"authorities": len(wanted)})
 
     def _keep_bundles(self) -> None:
         now = self._client.now()
         authorities = rotation.unexpired(self._authorities, now)
         configurations = [(watched, found) for watched in self._configurations if (found := watched.current)]
-        bundles = [_bundle(webhook) for _, found in configurations for webhook in found.get("webhooks", [])]
+        bundles = [bundle for _, found in configurations for bundle in bundles_of(found).values()]
         self._published_at = {
             authority: self._published_at.get(authority, now)
             for authority in authorities
             if all(authority.certificate in bundle for bundle in bundles)
         }
+        if not authorities:
+            return
+
+        ours = [authority.certificate for authority in authorities]
+        unknown = {ca for bundle in bundles for ca in bundle if ca not in ours}
+        self._unknown_since = {ca: self._unknown_since.get(ca, now) for ca in unknown}
+        kept = {
+            ca
+            for ca, since in self._unknown_since.items()
+            if rotation.is_still_trusted(ca, since, self._lifetimes, now)
+        }
+
+        def corrected(bundle: Bundle) -> Bundle:
+            return [*(ca for ca in bundle if ca in kept), *ours]
+
         for watched, found in configurations:
-            if authorities and (patches := _webhook_patches(found, authorities, now)):
-                patch = {**_unless_changed(found), "webhooks": patches}
-                self._client.patch(watched.resource, watched.name, patch, content_type=STRATEGIC_MERGE)
-                log.info("wrote caBundle", extra={"kind": watched.resource.kind})
+            rewrite_bundles(self._client, watched.resource, found, corrected)
 
     def _keep_leaf(self) -> None:
         now = self._client.now()
@@ -153,31 +178,12 @@ class ManagedCertificates:
         self.ready = self.ready or signer in self._published_at
 
 
-def _webhook_patches(configuration: Json, authorities: list[Authority], now: float) -> list[Json]:
-    patches = []
-    for webhook in configuration.get("webhooks", []):
-        published = _bundle(webhook)
-        wanted = rotation.bundle_with(authorities, published, now)
-        if set(wanted) != set(published):
-            client_config = {"caBundle": _encode(write_certificates(wanted))}
-            patches.append({"name": webhook["name"], "clientConfig": client_config})
-    return patches
-
-
-def _bundle(webhook: Json) -> list[x509.Certificate]:
-    return read_certificates(_decode(webhook["clientConfig"].get("caBundle")))
-
-
 def _ownership(obj: Json) -> Json:
     marks = {part: obj["metadata"].get(part, {}) for part in ("labels", "annotations")}
     return {
         part: {key: value for key, value in entries.items() if key.startswith(OWNERSHIP_PREFIXES)}
         for part, entries in marks.items()
     }
-
-
-def _unless_changed(obj: Json) -> Json:
-    return {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"]}}
 
 
 def _decode(text: str | None) -> bytes:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from cryptography import x509
 
-from podtailor.tls.authority import Authority, expiry
+from podtailor.tls.authority import Authority, expiry, is_self_managed
 
-# A caBundle may hold CAs whose keys we lack. This many of them stay, so that it can't grow forever.
-MAX_FOREIGN_CERTIFICATES = 4
+# Time for a replica's watch to show a change that another replica has acted on already.
+WATCH_LAG_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Lifetimes:
     def settling(self) -> float:
         """How long a CA is published before it signs: a minute, or a quarter of a shorter overlap."""
         return min(60, self.ca / 3 / 4)
+
+    @property
+    def handover(self) -> float:
+        """How long the CA of another certificate mode stays trusted: five minutes, for the rollout to end."""
+        return 5 * self.settling
 
 
 def unexpired(authorities: Iterable[Authority], now: float) -> list[Authority]:
@@ -44,15 +49,14 @@ def needs_successor(authorities: Sequence[Authority], lifetimes: Lifetimes, now:
     return not valid or valid[-1].expires_at - now < lifetimes.ca / 3
 
 
-def bundle_with(
-    authorities: Sequence[Authority], published: Sequence[x509.Certificate], now: float
-) -> list[x509.Certificate]:
-    """What a caBundle should hold. Others' CAs stay: a replica may still be serving under one."""
-    ours = [authority.certificate for authority in authorities]
-    foreign = [
-        certificate for certificate in published if certificate not in ours and expiry(certificate) > now
-    ]
-    return [*foreign[-MAX_FOREIGN_CERTIFICATES:], *ours]
+def is_still_trusted(certificate: x509.Certificate, since: float, lifetimes: Lifetimes, now: float) -> bool:
+    """Return whether a caBundle may keep a CA that has been missing from the Secret since this time.
+
+    A self-managed one was retired, and may have leaked, so it goes almost at once.
+    Another may still sign for the replicas that a change of mode is replacing.
+    """
+    grace = WATCH_LAG_SECONDS if is_self_managed(certificate) else lifetimes.handover
+    return now < min(since + grace, expiry(certificate))
 
 
 def choose_signer(
