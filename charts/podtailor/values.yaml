@@ -46,9 +46,15 @@ denialCode: 403
 # and shows why. On 500 it spends the whole execution's retries.
 failureCode: 429
 
-# What happens to a task pod while no replica answers. Fail refuses it: see "Prepare Flyte for an outage"
-# in docs/reference/install.md. Ignore starts it untailored, and past `enforce` and every cap.
+# What happens to a task while no replica answers. See docs/reference/outages.md.
+#   Hold    It waits. The best choice, but it needs MutatingAdmissionPolicy (on from Kubernetes 1.36),
+#           and lets podtailor read every pod.
+#   Fail    Its pod is refused, which can cost the whole run.
+#   Ignore  It starts untailored, past `enforce` and every cap.
 failurePolicy: Fail
+
+# How long the API server waits for a replica's answer before failurePolicy applies.
+timeoutSeconds: 10
 
 certificates:
   # self-managed needs nothing else. The others: cert-manager, existing-secret.

@@ -145,6 +145,16 @@ def test_the_failure_policy_is_that_of_every_mutate_webhook_and_audits_always_fa
     assert policies == {("/mutate", mutate), ("/audit", "Ignore")}
 
 
+@pytest.mark.parametrize("served", [["v1beta1"], ["v1"], ["v1beta1", "v1"]], ids=str)
+def test_hold_uses_the_newest_mutating_policy_that_the_cluster_serves(served):
+    flags = [f"--api-versions=admissionregistration.k8s.io/{each}/MutatingAdmissionPolicy" for each in served]
+
+    objects = render({"failurePolicy": "Hold"}, *flags)
+
+    versions = {each["apiVersion"] for each in objects if each["kind"].startswith("MutatingAdmission")}
+    assert versions == {f"admissionregistration.k8s.io/{served[-1]}"}
+
+
 def test_every_webhook_takes_exactly_the_engines_job_kinds_unless_jobs_are_off():
     def sent(values):
         return {
@@ -242,6 +252,7 @@ REFUSED = {
     "a failure policy in lower case": ({"failurePolicy": "ignore"}, "failurePolicy"),
     "a digest with no algorithm": ({"image": {"digest": "ab" * 32}}, "digest"),
     "namespaces for nobody": ({"authors": {"namespaces": ["vision"]}}, "authors.subjects"),
+    "Hold on a cluster that can't mark": ({"failurePolicy": "Hold"}, "needs MutatingAdmissionPolicy"),
     "no replica": ({"replicas": 0}, "replicas"),
     "a privileged port": ({"ports": {"webhook": 443}}, "webhook"),
     "one port for both": ({"ports": {"webhook": 8080}}, "must differ"),

@@ -23,6 +23,12 @@ from tests.support.pki import Authority
 from tests.support.process import Process, free_port
 from tests.support.tools import program
 
+# `failurePolicy: Hold` needs these `api_server_flags`, which work from Kubernetes 1.34.
+MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
+
 
 class ControlPlane:
     folder: Path

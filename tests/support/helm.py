@@ -28,6 +28,7 @@ def helm(*arguments: object, values: Json | None = None, kubeconfig: Path | str 
     )
 
 
-def render(values: Json | None = None) -> list[Json]:
+def render(values: Json | None = None, *flags: str) -> list[Json]:
     """The chart's objects, without a cluster."""
-    return [each for each in yaml.safe_load_all(helm("template", RELEASE, CHART, values=values)) if each]
+    text = helm("template", RELEASE, CHART, *flags, values=values)
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]

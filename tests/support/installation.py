@@ -20,7 +20,7 @@ from tests.support.objects import make_namespace, plain_pod
 from tests.support.process import free_port
 from tests.support.proxy import Address, Proxy
 from tests.support.replica import Replica
-from tests.support.traffic import is_repaired, task_pod
+from tests.support.traffic import FLYTE_LABELS, HELD, is_repaired, task_pod
 from tests.support.waiting import wait_until
 
 ENABLED = {"podtailor.io/enabled": "true"}
@@ -38,6 +38,7 @@ class Installation:
         self._values, self._start, self._chart = values or {}, start, chart
         self._pod_addresses = cycle(plane.pod_range.hosts())
         self._cut_off = False
+        self._unreachable = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -45,6 +46,8 @@ class Installation:
             self.helm("install", RELEASE, self._chart, values=self._values)
             stack.callback(self.helm, "uninstall", RELEASE, "--ignore-not-found")
             wait_until_registered(self.api)
+            if self._values.get("failurePolicy") == "Hold":
+                wait_until(lambda: is_marking(self.api), "the API server to mark tasks")
             service = self.api.get("Service", "podtailor", NAMESPACE)["spec"]
             [port] = [port for port in service["ports"] if port["name"] == "webhook"]
             self.service = Proxy((service["clusterIP"], port["port"]), lambda: self._endpoints(port))
@@ -112,6 +115,16 @@ class Installation:
         finally:
             self._cut_off = False
 
+    @contextmanager
+    def unreachable(self) -> Iterator[None]:
+        """The API server can't reach the replicas, though they still reach it."""
+        self._unreachable = True
+        self.service.drop_connections()
+        try:
+            yield
+        finally:
+            self._unreachable = False
+
     def silence_connections_to_api_server(self) -> None:
         """The replicas' open connections lose every packet. New ones work."""
         self._api_link.silence_connections()
@@ -129,7 +142,7 @@ class Installation:
 
     def _endpoints(self, service_port: Json) -> list[Address]:
         serving = [replica for replica in self.replicas if replica.ready and not replica.terminating]
-        return [replica.address(service_port["targetPort"]) for replica in serving]
+        return [] if self._unreachable else [each.address(service_port["targetPort"]) for each in serving]
 
     def _api_server(self) -> list[Address]:
         return [] if self._cut_off else [("127.0.0.1", self.plane.port)]
@@ -147,6 +160,17 @@ def wait_until_registered(api: Api) -> None:
         return False
 
     wait_until(is_refused, "the admission policy to take effect")
+
+
+def is_marking(api: Api) -> bool:
+    """Return whether Hold's policies have taken effect, with or without a replica."""
+    namespace = make_namespace(api, ENABLED, name="installation-probe")
+    try:
+        # The API server overwrites the value with "true", and only then does a replica take the label off.
+        pod = api.create(task_pod(FLYTE_LABELS | {HELD: "probe"}), namespace, dry_run=True)
+    except ApiError as error:
+        return "podtailor is not answering" in error.message
+    return HELD not in pod["metadata"]["labels"]
 
 
 def wait_until_tailoring(api: Api) -> None:

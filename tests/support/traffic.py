@@ -15,17 +15,42 @@ from typing import Self
 import httpx
 
 from tests.support.api import Api, ApiError, Json
+from tests.support.jobs import controller
 from tests.support.objects import plain_pod
 from tests.support.waiting import wait_until
 
 FLYTE_LABELS = {"execution-id": "f3a9c1", "node-id": "n0"}
 FLYTE_2_LABELS = {"flyte.org/run": "r7c2", "flyte.org/action": "a0"}
 MANAGED_LABELS = {"podtailor.io/managed": "true"}
+HELD = "podtailor.io/held"
 
 
 def task_pod(labels: Mapping[str, str] = FLYTE_LABELS) -> Json:
     """A Flyte pod that is valid as it stands, so that one that bypassed podtailor is stored, and wrong."""
     return plain_pod(labels=labels, annotations={"podtailor.io/gpu": "1"})
+
+
+def flyte_1_pod() -> Json:
+    return _owned(task_pod(FLYTE_LABELS), "flyte.lyft.com/v1alpha1", "flyteworkflow")
+
+
+def flyte_2_pod() -> Json:
+    return _owned(task_pod(FLYTE_2_LABELS), "flyte.org/v1", "TaskAction")
+
+
+def operator_pod() -> Json:
+    return _owned(task_pod(FLYTE_LABELS), "kubeflow.org/v1", "PyTorchJob")
+
+
+def _owned(pod: Json, api_version: str, kind: str) -> Json:
+    pod["metadata"]["ownerReferences"] = controller(api_version, kind)
+    return pod
+
+
+def is_held(obj: Json) -> bool:
+    """Return whether the object has Hold's label and, if it is a pod, its scheduling gate."""
+    is_gated = obj["kind"] != "Pod" or {"name": HELD} in obj["spec"].get("schedulingGates", [])
+    return is_gated and obj["metadata"]["labels"].get(HELD) == "true"
 
 
 def is_repaired(pod: Json) -> bool:

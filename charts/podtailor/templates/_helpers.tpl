@@ -19,6 +19,24 @@ labels:
   {{- include "podtailor.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The metadata of a cluster-scoped object called `.name`. */}}
+{{- define "podtailor.clusterMetadata" -}}
+name: {{ .name }}
+labels:
+  {{- include "podtailor.labels" .root | nindent 2 }}
+{{- end }}
+
+{{/* The binding that enforces the ValidatingAdmissionPolicy called `.name`. */}}
+{{- define "podtailor.denyBinding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  {{- include "podtailor.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [Deny]
+{{- end }}
+
 {{- define "podtailor.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}

@@ -1,17 +1,12 @@
 {{- define "podtailor.registrationMetadata" -}}
 # Webhooks run in name order, and cloud identity, Kueue and Flyte's secrets must see our result.
-name: 00-podtailor
-labels:
-  {{- include "podtailor.labels" .root | nindent 2 }}
+{{ include "podtailor.clusterMetadata" (dict "root" . "name" "00-podtailor") }}
 {{- $annotations := dict }}
-{{- if eq .root.Values.certificates.mode "cert-manager" }}
-{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/podtailor" .root.Release.Namespace) }}
+{{- if eq .Values.certificates.mode "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/podtailor" .Release.Namespace) }}
 {{- end }}
-{{- if .root.Values.aks }}
+{{- if .Values.aks }}
 {{- $_ := set $annotations "admissions.enforcer/disabled" "true" }}
-{{- end }}
-{{- with .copiedBundles }}
-{{- $_ := set $annotations "podtailor.io/copied-ca-bundles" (keys . | sortAlpha | join ",") }}
 {{- end }}
 {{- with $annotations }}
 annotations:
@@ -19,13 +14,16 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{/* How to call `.path`. With no caBundle in the values or in `.caBundle` it is left out, so that upgrades keep it. */}}
+{{/*
+Gives the fields with which a webhook calls `.path`. Helm writes no caBundle but the one in the values:
+it keeps every revision, so a rollback would trust a CA again that was replaced because it leaked.
+*/}}
 {{- define "podtailor.call" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 clientConfig:
-  {{- with .root.Values.certificates.caBundle | default "" | b64enc | default .caBundle }}
-  caBundle: {{ . }}
+  {{- with .root.Values.certificates.caBundle }}
+  caBundle: {{ b64enc . }}
   {{- end }}
   service:
     name: podtailor
@@ -35,27 +33,28 @@ clientConfig:
 {{- end }}
 
 {{/*
-The caBundles that Helm itself writes, by webhook, for those of `.names` that an upgrade adds. Such a webhook
-would otherwise fail every call until a replica or cert-manager gave it one, so it gets the installed one.
-Helm deletes a field that it stops writing, so the annotation lists them for every later upgrade.
-Empty on a first install, and wherever `lookup` has no cluster.
+Gives text if the mode is cert-manager and the cluster's caBundle still holds a self-managed CA, known by its name.
+Gives nothing where `lookup` has no cluster, as under Argo CD.
 */}}
-{{- define "podtailor.copiedBundles" -}}
-{{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "00-podtailor" }}
-{{- $installed := dict }}
-{{- range $live.webhooks }}
-{{- $_ := set $installed .name .clientConfig.caBundle }}
-{{- end }}
-{{- $copiedBefore := dig "metadata" "annotations" "podtailor.io/copied-ca-bundles" "" $live | splitList "," }}
-{{- $copies := dict }}
-{{- range $name := .names }}
-{{- if or (has $name $copiedBefore) (not (hasKey $installed $name)) }}
-{{- with get $installed $name | default (get $installed "mutate.podtailor.io") }}
-{{- $_ := set $copies $name . }}
+{{- define "podtailor.leavesSelfManagedCa" -}}
+{{- if eq .Values.certificates.mode "cert-manager" }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "00-podtailor").webhooks }}
+{{- range .clientConfig.caBundle | default "" | b64dec | splitList "-----" }}
+{{- regexFind "podtailor CA [0-9a-f]{8}" (nospace . | b64dec) }}
 {{- end }}
 {{- end }}
 {{- end }}
-{{- toYaml $copies }}
+{{- end }}
+
+{{/* Selects the namespaces whose label podtailor.io/enabled is `.enabled`. */}}
+{{- define "podtailor.namespaceSelector" -}}
+matchExpressions:
+  - key: podtailor.io/enabled
+    operator: In
+    values: [{{ .enabled | quote }}]
+  - key: kubernetes.io/metadata.name
+    operator: NotIn
+    values: {{ include "podtailor.exemptNamespaces" .root }}
 {{- end }}
 
 {{/*
@@ -92,17 +91,26 @@ prefix. No two overlap, or a task would be sent twice. "Not Flyte 1" is itself a
     - {key: node-id, operator: DoesNotExist}
 {{- end }}
 
-{{/* Never UPDATE: most of a pod is immutable, and a webhook that is down would block finalizers. */}}
+{{/* Gives "true" unless jobs.enabled is false. `helm upgrade --reuse-values` may leave the value out. */}}
+{{- define "podtailor.sendsJobs" -}}
+{{ if dig "enabled" true (.Values.jobs | default dict) }}true{{ end }}
+{{- end }}
+
+{{/* What podtailor is sent. Never UPDATE: most of a pod is immutable, and a webhook that is down would block finalizers. */}}
 {{- define "podtailor.taskRules" -}}
-- operations: [CREATE]
+{{ include "podtailor.podAndJobRules" (dict "operation" "CREATE" "podsOnly" (not (include "podtailor.sendsJobs" .))) }}
+{{- end }}
+
+{{/* Gives the admission rules for `.operation` on pods and, unless `.podsOnly` is set, on every kind of job. */}}
+{{- define "podtailor.podAndJobRules" -}}
+- operations: [{{ .operation }}]
   apiGroups: [""]
   apiVersions: [v1]
   resources: [pods]
   scope: Namespaced
-{{- /* On by default also under `helm upgrade --reuse-values`, which brings no new defaults. */}}
-{{- if dig "enabled" true (.Values.jobs | default dict) }}
+{{- if not .podsOnly }}
 {{- range include "podtailor.jobKinds" . | fromYamlArray }}
-- operations: [CREATE]
+- operations: [{{ $.operation }}]
   apiGroups: [{{ .group }}]
   apiVersions: {{ toJson .versions }}
   resources: {{ toJson .resources }}

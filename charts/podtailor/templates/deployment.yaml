@@ -92,6 +92,9 @@ spec:
             {{- with .Values.sharedNamespace }}
             - --shared-namespace={{ . }}
             {{- end }}
+            {{- if include "podtailor.holds" . }}
+            - --replace-held
+            {{- end }}
             {{- if .Values.watchFailures }}
             - --watch-failures
             {{- end }}

@@ -4,9 +4,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: podtailor-opt-in
-  labels:
-    {{- include "podtailor.labels" . | nindent 4 }}
+  {{- include "podtailor.clusterMetadata" (dict "root" . "name" "podtailor-opt-in") | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -36,12 +34,4 @@ spec:
         'An administrator can run: kubectl label --overwrite namespace ' + request.namespace +
         ' podtailor.io/enabled=true'
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: podtailor-opt-in
-  labels:
-    {{- include "podtailor.labels" . | nindent 4 }}
-spec:
-  policyName: podtailor-opt-in
-  validationActions: [Deny]
+{{ include "podtailor.denyBinding" (dict "root" . "name" "podtailor-opt-in") }}

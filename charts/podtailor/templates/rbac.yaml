@@ -28,11 +28,24 @@ rules:
     resources: [pods]
     verbs: [list, watch]
   {{- end }}
+  {{- if include "podtailor.holds" . }}
+  # The ValidatingAdmissionPolicy podtailor-hold-deletes confines `delete` to held objects.
+  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  {{- range include "podtailor.jobKinds" . | fromYamlArray }}
+  - {apiGroups: [{{ .group }}], resources: {{ toJson .resources }}, verbs: [list, delete]}
+  {{- end }}
+  {{- end }}
   {{- if $selfManaged }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [00-podtailor]
     verbs: [list, watch, patch]
+  {{- else if include "podtailor.leavesSelfManagedCa" . }}
+  # To remove the self-managed CA, which cert-manager would keep. The next upgrade takes this right away.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [00-podtailor]
+    verbs: [get, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
