@@ -1,4 +1,4 @@
-"""Starts `podtailor serve`, sends it the five problem pods as an API server would, and shows the results."""
+"""Sends the five problem pods to `podtailor serve`, as an API server would, then sizes made-up tasks."""
 
 import base64
 import http.client
@@ -15,6 +15,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import jsonpatch
+from history import show_history
 
 from podtailor.cli.console import console, say, text
 from podtailor.cli.diff import pod_diff, print_diff
@@ -28,7 +29,7 @@ PODTAILOR = Path(sysconfig.get_path("scripts")) / "podtailor"
 
 @contextmanager
 def serving(config: Path) -> Iterator[int]:
-    """Yields the port. The server takes free ones, on loopback, and logs which."""
+    """Start the server on free loopback ports, and yield the HTTPS port that it logs."""
     command = [str(PODTAILOR), "serve", f"--config={config}", "--port=0", "--metrics-port=0"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PODTAILOR_")}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
@@ -84,7 +85,12 @@ def main() -> None:
         for file in sorted(PROBLEMS.glob("[0-9]-*.yaml")):
             show(file, port)
     say()
-    say("The pods and policies are in examples/problems. Change one, then try:")
+    show_history()
+    say()
+    say("Try it on your own tasks. It needs no cluster, and changes nothing:")
+    say("  .venv/bin/podtailor recommend --prometheus http://localhost:9090")
+    say()
+    say("The five pods and their policies are in examples/problems. Change one, then try:")
     say("  .venv/bin/podtailor mutate examples/problems/1-run-time-size.yaml \\")
     say("    --config examples/problems")
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import yaml
 
-from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES, Resource
+from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES, TASK_PROFILES
 from podtailor.policy.spec.models import ClusterPolicySpec, PolicySpec
-from podtailor.policy.spec.profile import TASK_PROFILE, TaskProfileSpec
+from podtailor.policy.spec.profile import TaskProfileSpec
 from tests.support.api import ApiError
 from tests.support.waiting import wait_until
 
@@ -94,7 +94,7 @@ KINDS = {
         {"shortNames": ["ctp"], "categories": ["podtailor"]},
         STATUS,
     ),
-    Resource(POLICIES.api_version, TASK_PROFILE, "taskprofiles"): Kind(
+    TASK_PROFILES: Kind(
         TaskProfileSpec,
         "Namespaced",
         "The size that a task's past runs suggest. `podtailor recommend` writes it.",

@@ -1,17 +1,19 @@
 """The TaskProfile: the size that a task's past runs suggest. Its CRD is generated from these models."""
 
+import sys
 from datetime import date
 from functools import lru_cache
+from itertools import islice
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, ValidationError
-from pydantic_core import ErrorDetails
 
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import MAX_INT64, Quantity, QuantityError, from_milli, parse_quantity
 from podtailor.kube.tree import Json
 from podtailor.policy.problems import MAX_PROBLEMS, Problem
 from podtailor.policy.spec.base_model import Model
+from podtailor.policy.spec.errors import problems_in
 from podtailor.policy.spec.values import AmountValue
 
 TASK_PROFILE = "TaskProfile"
@@ -140,7 +142,8 @@ def read_profile(obj: Json) -> Profile:
     try:
         spec = TaskProfileSpec.model_validate(written)
     except ValidationError as error:
-        return Profile(name, _key_of_invalid(written), tuple(map(_problem, error.errors()[:MAX_PROBLEMS])))
+        problems = islice(problems_in(error, TaskProfileSpec), MAX_PROBLEMS)
+        return Profile(name, _key_of_invalid(written), tuple(each.under("spec") for each in problems))
     requests, evidence = spec.requests or _NO_REQUESTS, spec.evidence or _NO_EVIDENCE
     return Profile(
         name,
@@ -158,7 +161,9 @@ _NO_REQUESTS, _NO_EVIDENCE = ProfileRequests.model_validate({}), Evidence.model_
 
 
 def _key(spec: TaskProfileSpec) -> ProfileKey:
-    return ProfileKey(spec.project, spec.domain, spec.task, Asked.of(spec.asked.cpu, spec.asked.memory).label)
+    asked = Asked.of(spec.asked.cpu, spec.asked.memory).label
+    # Thousands of profiles share a few projects, domains and sizes.
+    return ProfileKey(sys.intern(spec.project), sys.intern(spec.domain), spec.task, sys.intern(asked))
 
 
 def _key_of_invalid(written: object) -> ProfileKey | None:
@@ -169,9 +174,3 @@ def _key_of_invalid(written: object) -> ProfileKey | None:
         return _key(TaskProfileSpec.model_validate({name: written.get(name) for name in ProfileKey._fields}))
     except ValidationError:
         return None
-
-
-def _problem(detail: ErrorDetails) -> Problem:
-    own_words = {"extra_forbidden": "is not a field of a TaskProfile", "missing": "is required"}
-    message = detail.get("ctx", {}).get("error") or own_words.get(detail["type"], detail["msg"])
-    return Problem(("spec", *detail["loc"]), str(message))

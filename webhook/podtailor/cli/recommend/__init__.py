@@ -1,0 +1,5 @@
+"""`podtailor recommend`."""
+
+from podtailor.cli.recommend.command import recommend
+
+__all__ = ["recommend"]
