@@ -5,10 +5,12 @@ from podtailor.engine.decision import NOT_THE_AUTHORS_FAULT, Decision, Malformed
 from podtailor.engine.jobs.admit import admit_job
 from podtailor.engine.pods import admit_pod, shape_problems
 from podtailor.engine.request import Request
+from podtailor.engine.wording import as_warnings
 from podtailor.kube.jobs import is_job
 from podtailor.kube.pod_sets import PLAIN, Role, role_of_pod
 from podtailor.kube.tree import Json
 from podtailor.policy.annotations.keys import APPLIED
+from podtailor.policy.catalog.forgery import forged_scope
 from podtailor.policy.catalog.settings import Settings
 
 __all__ = [
@@ -37,9 +39,15 @@ def admit(
     Raises MalformedPod, and BudgetSpent once the work has used up `budget`.
     """
     whole_ledger = whole_ledger and not audit
-    if manifest.get("kind") != "Pod" and is_job(manifest):
-        return admit_job(manifest, settings, audit, whole_ledger)
-    return admit_pod(Request(manifest, settings, whole_ledger, _role(manifest, audit), budget=budget), audit)
+    forgery = forged_scope(manifest, settings)
+    if manifest.get("kind") == "Pod" or not is_job(manifest):
+        request = Request(manifest, settings, whole_ledger, _role(manifest, audit), budget=budget)
+        return admit_pod(request, audit, forgery)
+    if not forgery:
+        return admit_job(manifest, settings, audit, whole_ledger, budget)
+    if audit:
+        return Decision(Outcome.ALLOWED, manifest, warnings=as_warnings([f"audit: would deny: {forgery}"]))
+    return Decision.refusal(manifest, [forgery])
 
 
 def _role(pod: Json, audit: bool) -> Role:

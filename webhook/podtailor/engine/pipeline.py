@@ -11,13 +11,24 @@ from podtailor.engine.checks import (
     operator_pods,
     overrides,
     protected,
+    stale_sizes,
     validity,
     volume_sizes,
 )
 from podtailor.engine.draft import Draft
-from podtailor.engine.layers import annotations, gpus, rules, sizes, substitution, templates, unmatched
+from podtailor.engine.layers import (
+    annotations,
+    gpus,
+    rules,
+    shares,
+    sizes,
+    substitution,
+    templates,
+    unmatched,
+)
 from podtailor.engine.plan import Plan
 from podtailor.engine.steps import (
+    claim_requests,
     computed_fields,
     containers,
     deadline,
@@ -30,6 +41,7 @@ from podtailor.engine.steps import (
     pod_resources,
     replaced_gpus,
     resources,
+    selected_labels,
     shm,
 )
 
@@ -42,6 +54,7 @@ LAYERS: tuple[Stage, ...] = (
     substitution.substitute,
     rules.add_rules,  # rules see the pod as the author's layers leave it
     substitution.substitute,  # again, for the rules' layers
+    shares.replace_shares,
     unmatched.report_unmatched_containers,
 )
 
@@ -53,6 +66,8 @@ STEPS: tuple[Stage, ...] = (
     replaced_gpus.drop_replaced_claims,
     replaced_gpus.drop_replaced_fraction,
     merge.merge_enforced,
+    claim_requests.drop_overlapping_claims,
+    selected_labels.keep_selected_labels,
     deadline.limit_deadline,
     placement.place,
     resources.resolve_resources,
@@ -78,6 +93,7 @@ CHECKS: tuple[Stage, ...] = (
     validity.check_validity,
     volume_sizes.check_volume_sizes,
     leftovers.check_leftovers,
+    stale_sizes.warn_of_stale_sizes,
 )
 
 

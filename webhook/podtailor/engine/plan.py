@@ -51,7 +51,7 @@ class Plan:
         self.layers = in_order(self.layers + layers)
         if not any(map(_containers_of, layers)):
             return
-        self.containers = with_added(self._own, self.layers)
+        self.containers = with_added(self._own, self.layers, draft.request)
         if culprit := self._first_too_large(draft):
             draft.refuse(Reason.CONTAINER, culprit.name, ("spec", "containers"), _TOO_LARGE)
             self.layers, self.containers = [], self._own  # so that the other problems are still found

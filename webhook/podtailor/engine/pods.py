@@ -19,13 +19,20 @@ from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem
 
 
-def admit_pod(request: Request, audit: bool) -> Decision:
-    """Return the decision on a pod, or with `audit` only report it. Raises MalformedPod."""
+def admit_pod(request: Request, audit: bool, denial: Problem | None = None) -> Decision:
+    """Return the decision on a pod, or with `audit` only report it. Raises MalformedPod.
+
+    `denial` is a reason to deny the pod that the caller has already found.
+    """
     pod = request.pod
     try:
         if not pod["spec"]["containers"]:
             raise KeyError("containers")
-        draft, plan = resolve(request)
+        if denial:
+            draft, plan = Draft(request), None
+            draft.problems.append(denial)
+        else:
+            draft, plan = resolve(request)
         if request.pod_set and plan and not draft.problems:
             warn_of_template(draft, plan, request.pod_set)
         decision = _report(draft) if audit else _apply(draft)

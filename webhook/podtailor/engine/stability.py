@@ -18,6 +18,7 @@ KNOWN_STAGES = frozenset(
     drop_duplicates add_containers merge_layers size_shm drop_replaced_claims drop_replaced_fraction
     merge_enforced limit_deadline place resolve_resources hide_gpus tolerate_gpus drop_stale_fields
     restore_toleration_order follow_model drop_gpu_tolerations order_env pin_primary cover_containers
+    replace_shares drop_overlapping_claims keep_selected_labels
     """.split()  # noqa: SIM905
 )
 # `podSelector` and `gpu` are safe because `_is_simple` asks whether a rule changed what they read.
