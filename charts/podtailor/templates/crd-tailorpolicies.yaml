@@ -171,8 +171,27 @@ spec:
                               minimum: 1
                               maximum: 2147483647
                           x-kubernetes-preserve-unknown-fields: true
+                        failures:
+                          description: 'How often the task has failed so far, by cause: OutOfMemory, OutOfDisk,
+                            NodeLost, Error, Unknown.'
+                          type: object
+                          additionalProperties:
+                            description: A number of failures. Both ends are included.
+                            type: object
+                            properties:
+                              min:
+                                description: The fewest that match.
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                              max:
+                                description: The most that match.
+                                type: integer
+                                minimum: 0
+                                maximum: 2147483647
+                            x-kubernetes-preserve-unknown-fields: true
                         requests:
-                          description: The primary's requests, after every other rule and growth.
+                          description: The primary's requests, after other rules, history and growth.
                           type: object
                           additionalProperties:
                             description: Amounts of a resource. Both ends are included.
@@ -215,7 +234,33 @@ spec:
                           max:
                             description: Where growth stops.
                             x-kubernetes-preserve-unknown-fields: true
+                          after:
+                            description: 'Grow only after these causes of failure, and Unknown: OutOfMemory, OutOfDisk,
+                              NodeLost, Error, Unknown.'
+                            type: array
+                            items:
+                              type: string
                         x-kubernetes-preserve-unknown-fields: true
+                    sizeFromHistory:
+                      description: Sizes the primary from the TaskProfile that `podtailor recommend` wrote for it.
+                      type: object
+                      properties:
+                        cpu:
+                          description: Write `{}` to lower the cpu request.
+                          type: object
+                          properties: {}
+                          x-kubernetes-preserve-unknown-fields: true
+                        memory:
+                          description: Sets the request, and may raise the limit.
+                          type: object
+                          required:
+                          - max
+                          properties:
+                            max:
+                              description: The most that a request or a limit is raised to.
+                              x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
               gpu:
                 description: How GPUs are named and tolerated.

@@ -87,6 +87,7 @@ CHECKS: tuple[Stage, ...] = (
     overrides.check_override,
     protected.check_protected,
     gpu_models.check_gpu_models,
+    attempt.check_failures_note,
     attempt.check_attempt_variable,
     lost_templates.warn_of_lost_templates,
     caps.check_caps,

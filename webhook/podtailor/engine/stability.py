@@ -10,8 +10,8 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan
 from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH
-from podtailor.kube.tree import dig
-from podtailor.policy.fragments.layers import Rank
+from podtailor.kube.tree import Path, dig
+from podtailor.policy.fragments.layers import Layer, Rank
 
 KNOWN_STAGES = frozenset(
     """add_templates_and_override add_gpus add_sizes substitute add_rules report_unmatched_containers
@@ -23,7 +23,7 @@ KNOWN_STAGES = frozenset(
 )
 # `podSelector` and `gpu` are safe because `_is_simple` asks whether a rule changed what they read.
 KNOWN_CONDITIONS = frozenset(
-    {"pod_selector", "gpu", "namespaces", "tasks", "accelerators", "roles", "attempt", "requests"}
+    {"pod_selector", "gpu", "namespaces", "tasks", "accelerators", "roles", "attempt", "failures", "requests"}
 )
 # Not growth, since a second admission starts again from the amounts before it.
 KNOWN_RANKS = frozenset(
@@ -35,8 +35,6 @@ KNOWN_REPAIRS = frozenset(
     {Repair.RESOURCE_NAME, Repair.EXTENDED_RESOURCE, Repair.POD_REQUEST}
     | {Repair.GPU_TOLERATION, Repair.REPEATED_ENTRY}
 )
-
-_OF_THE_POD = (Rank.POD, Rank.BUILT_IN)  # the pod's own value, or a repair of it
 
 
 def needs_another_pass(draft: Draft, plan: Plan) -> bool:
@@ -94,9 +92,13 @@ def _has_settled_fields(draft: Draft) -> bool:
         # A label that a rule sets may change which rules match.
         if path[1] == "labels" and winner.is_rule and value != field.before:
             return False
-        # A layer that lost to the pod would win next time, if the pod's value now looks like a default.
+        # A layer that lost to the pod wins next time, if the pod's value is gone or looks like a default.
         for layer, lost in field.claims:
-            is_loser = layer.is_under_pod and lost != value
-            if is_loser and winner.rank in _OF_THE_POD and path[:-1] not in (SELECTOR_PATH, TERMS_PATH):
+            if layer.is_under_pod and lost != value and (value is None or _may_look_unchosen(path, winner)):
                 return False
     return True
+
+
+def _may_look_unchosen(path: Path, winner: Layer) -> bool:
+    """Return whether the value is the pod's own or a repair of it. Node labels have no defaults."""
+    return winner.rank in (Rank.POD, Rank.BUILT_IN) and path[:-1] not in (SELECTOR_PATH, TERMS_PATH)

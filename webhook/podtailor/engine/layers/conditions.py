@@ -1,5 +1,6 @@
 """Decides whether a pod meets a rule's `when`. Each condition is one row of CONDITIONS."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,10 +9,11 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.layers.preview import preview
 from podtailor.engine.layers.substitution import author_labels
 from podtailor.engine.plan import Plan
+from podtailor.kube.failures import Cause
 from podtailor.kube.resources import amounts
 from podtailor.kube.selectors import selects
 from podtailor.policy import flyte
-from podtailor.policy.attempts import attempt_of, task_container
+from podtailor.policy.attempts import attempt_of, failure_counts, task_container
 from podtailor.policy.catalog.objects import Rule
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import lazy
@@ -41,6 +43,10 @@ class PodFacts:
         return attempt_of(self.draft.original)
 
     @lazy
+    def failures(self) -> Counter[Cause]:
+        return failure_counts(self.draft.original)
+
+    @lazy
     def requests(self) -> dict[str, int]:
         """The primary's requests, in thousandths. The API server copies a limit to a missing request."""
         primary = preview(self.draft, self.plan, self.plan.layers).current(self.plan.primary)
@@ -67,6 +73,7 @@ CONDITIONS: dict[str, Callable[[PodFacts, Any], bool]] = {
     "accelerators": lambda pod, globs: _any_matches(pod.plan.accelerators, globs),
     "roles": lambda pod, roles: any(name in roles for name in pod.draft.request.role.names),
     "attempt": lambda pod, attempts: attempts.holds(pod.attempt),
+    "failures": lambda pod, ranges: all(each.holds(pod.failures[cause]) for cause, each in ranges.items()),
     "requests": _requests_within,
 }
 

@@ -22,14 +22,15 @@ SETTINGS: dict[str, Setting] = {
     "template": Setting(values.template_names, may_give_gpus=True, names_templates=True),
     "override-template": Setting(values.template_names, may_give_gpus=True, names_templates=True),
     "override": Setting(values.fragment, may_give_gpus=True),
-    "cpu": Setting(values.amount_of("cpu"), is_size=True, is_amount=True),
-    "memory": Setting(values.amount_of("memory"), is_size=True, is_amount=True),
-    "ephemeral-storage": Setting(values.amount_of("ephemeral-storage"), is_size=True, is_amount=True),
+    "cpu": Setting(values.amount, is_size=True, is_amount=True),
+    "memory": Setting(values.byte_size, is_size=True, is_amount=True),
+    "ephemeral-storage": Setting(values.byte_size, is_size=True, is_amount=True),
     "gpu": Setting(values.gpu_count, is_size=True, is_amount=True, may_give_gpus=True),
     "accelerator": Setting(values.accelerators, is_size=True, may_give_gpus=True, needs_primary=True),
     "explicit-resources": Setting(values.resource_names, needs_primary=True),
     "shm": Setting(values.shm_size, needs_primary=True),
     "primary-container": Setting(values.single_value),
+    "keep-size": Setting(values.true_or_false),
 }
 
 # Keys whose entries hold settings for some pods only. They apply in this order, and nest in it.
@@ -38,7 +39,9 @@ TASKS, ROLES, ON_RETRY = ENTRY_KEYS = ("tasks", "roles", "on-retry")
 # The notes that podtailor itself leaves on a pod, by their full names.
 APPLIED = f"{PREFIX}applied"
 GROWN_FROM = f"{PREFIX}grown-from"
-NOTES = frozenset({APPLIED, GROWN_FROM})
+SIZED_FROM = f"{PREFIX}sized-from"
+FAILURES = f"{PREFIX}failures"
+NOTES = frozenset({APPLIED, GROWN_FROM, SIZED_FROM, FAILURES})
 
 AUTHOR_KEYS = (*SETTINGS, *ENTRY_KEYS)
 SIZING_KEYS = tuple(key for key, setting in SETTINGS.items() if setting.is_size)

@@ -56,6 +56,7 @@ class PodAnnotations:
     shm: Quantity | None = None
     primary_container: str | None = None
     explicit_resources: tuple[str, ...] = ()
+    keep_size: bool = False
 
     sources: Mapping[str, str] = field(default_factory=dict)  # key → where it was written
     problems: tuple[Problem, ...] = ()

@@ -1,7 +1,6 @@
 """Parses the values of `podtailor.io/*` annotations. `keys.py` says which key has which parser."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from podtailor.kube.names import quote
@@ -15,6 +14,8 @@ from podtailor.policy.problems import InputError
 
 MAX_TEMPLATES = 8
 MAX_ACCELERATORS = 8
+
+_ONE_MI = parse_quantity("1Mi").milli
 
 
 def single_value(value: Any) -> str:
@@ -53,14 +54,27 @@ def resource_names(value: Any) -> tuple[str, ...]:
     return names
 
 
-def amount_of(resource: str) -> Callable[[Any], Quantity]:
-    def read(value: Any) -> Quantity:
-        amount = parse_quantity(single_value(value))
-        if fault := amount_fault(resource, amount):
-            raise InputError(fault)
-        return amount
+def true_or_false(value: Any) -> bool:
+    if (text := single_value(value)).lower() not in ("true", "false"):
+        raise InputError(f"{quote(text)} must be true or false")
+    return text.lower() == "true"
 
-    return read
+
+def amount(value: Any) -> Quantity:
+    parsed = parse_quantity(single_value(value))
+    if fault := amount_fault("cpu", parsed):
+        raise InputError(fault)
+    return parsed
+
+
+def byte_size(value: Any) -> Quantity:
+    """Parse an amount of memory or storage. One under 1Mi is refused, since its unit must be a mistake."""
+    if 0 < (size := amount(value)).milli < _ONE_MI:
+        number = size.text.rstrip("numkKi")
+        # `64m` is a slip for Mi, and so is `4096`: nobody has that many Gi.
+        unit = "Gi" if number == size.text and size.milli < 1024_000 else "Mi"
+        raise InputError(f"{quote(size.text)} is less than 1Mi; did you mean {number}{unit}?")
+    return size
 
 
 def gpu_count(value: Any) -> Quantity:
@@ -71,7 +85,7 @@ def gpu_count(value: Any) -> Quantity:
 
 
 def shm_size(value: Any) -> Quantity:
-    if not (size := amount_of("memory")(value)).milli:
+    if not (size := amount(value)).milli:
         raise InputError(f"{size.text!r} would mean no limit at all; write a size such as 8Gi")
     return size
 

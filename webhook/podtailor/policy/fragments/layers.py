@@ -22,6 +22,7 @@ class Rank(IntEnum):
     ACCELERATOR = auto()
     OVERRIDE = auto()
     SIZE = auto()
+    HISTORY = auto()
     GROWTH = auto()
     ENFORCE = auto()
     DEADLINE = auto()

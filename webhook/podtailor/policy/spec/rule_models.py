@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from podtailor.kube.failures import Cause
 from podtailor.kube.names import quote
 from podtailor.policy.attempts import MAX_ATTEMPT
 from podtailor.policy.devices.gpus import standard_name
@@ -16,6 +17,7 @@ from podtailor.policy.spec.base_model import Model
 from podtailor.policy.spec.values import (
     ENTRY,
     AmountValue,
+    CauseName,
     Glob,
     GrowableResource,
     ResourceName,
@@ -24,6 +26,8 @@ from podtailor.policy.spec.values import (
 )
 
 PARTS = ("defaults", "override", "enforce")
+
+_CAUSES = ", ".join(Cause)
 
 
 def _check_range(low: int | None, high: int | None) -> None:
@@ -46,6 +50,21 @@ class AttemptRange(Model):
 
     def holds(self, attempt: int) -> bool:
         return (self.min or 1) <= attempt <= (self.max or attempt)
+
+
+class CountRange(Model):
+    """A number of failures. Both ends are included."""
+
+    min: int | None = Field(None, ge=0, le=MAX_ATTEMPT, description="The fewest that match.")
+    max: int | None = Field(None, ge=0, le=MAX_ATTEMPT, description="The most that match.")
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        _check_range(self.min, self.max)
+        return self
+
+    def holds(self, count: int) -> bool:
+        return (self.min or 0) <= count and (self.max is None or count <= self.max)
 
 
 class AmountRange(Model):
@@ -77,8 +96,11 @@ class When(Model):
         None, min_length=1, description="Roles in a distributed job. A plain task pod is `task`."
     )
     attempt: AttemptRange | None = Field(None, description="Which attempts of a task, counted from 1.")
+    failures: dict[CauseName, Annotated[CountRange, ENTRY]] | None = Field(
+        None, min_length=1, description=f"How often the task has failed so far, by cause: {_CAUSES}."
+    )
     requests: dict[ResourceName, Annotated[AmountRange, ENTRY]] | None = Field(
-        None, min_length=1, description="The primary's requests, after every other rule and growth."
+        None, min_length=1, description="The primary's requests, after other rules, history and growth."
     )
 
 
@@ -87,6 +109,32 @@ class Growth(Model):
 
     factor: float = Field(ge=1, description="What each retry multiplies the request and the limit by.")
     max: AmountValue = Field(description="Where growth stops.")
+    after: list[CauseName] | None = Field(
+        None, min_length=1, description=f"Grow only after these causes of failure, and Unknown: {_CAUSES}."
+    )
+
+
+class CpuFromHistory(Model):
+    """Lowers the cpu request to the profile's. It has no settings, so write `cpu: {}`."""
+
+
+class MemoryFromHistory(Model):
+    """Gives the memory request and limit the profile's values. A limit is only ever raised."""
+
+    max: AmountValue = Field(description="The most that a request or a limit is raised to.")
+
+
+class SizeFromHistory(Model):
+    """The resources that follow the task's TaskProfile."""
+
+    cpu: CpuFromHistory | None = Field(None, description="Write `{}` to lower the cpu request.")
+    memory: MemoryFromHistory | None = Field(None, description="Sets the request, and may raise the limit.")
+
+    @model_validator(mode="after")
+    def _names_a_resource(self) -> Self:
+        if self.cpu is None and self.memory is None:
+            raise ValueError("names no resource; write `memory: {max: 256Gi}`, `cpu: {}` or both")
+        return self
 
 
 class Rule(Model):
@@ -103,6 +151,9 @@ class Rule(Model):
     )
     grow_on_retry: dict[GrowableResource, Annotated[Growth, ENTRY]] | None = Field(
         None, description="Multiplies the primary's cpu, memory or ephemeral-storage on each retry."
+    )
+    size_from_history: SizeFromHistory | None = Field(
+        None, description="Sizes the primary from the TaskProfile that `podtailor recommend` wrote for it."
     )
 
     @field_validator("grow_on_retry")
@@ -125,6 +176,8 @@ class Rule(Model):
         why = "which could change the rules that match; move that to a rule without when.requests"
         if self.grow_on_retry:
             yield Problem(("growOnRetry",), f"a rule that matches on requests may not grow them, {why}")
+        if self.size_from_history:
+            yield Problem(("sizeFromHistory",), f"a rule that matches on requests may not size them, {why}")
         for part, fragment in self.fragments():
             held = {
                 "containers": fragment.containers,
@@ -143,6 +196,17 @@ class Rule(Model):
     @property
     def matches_on_requests(self) -> bool:
         return bool(self.when and self.when.requests)
+
+    @property
+    def depends_on_failures(self) -> bool:
+        """Whether it has `when.failures` or an `after`, which work only with the failure watch."""
+        growths = (self.grow_on_retry or {}).values()
+        return bool(self.when and self.when.failures) or any(growth.after for growth in growths)
+
+    @property
+    def depends_on_attempt(self) -> bool:
+        is_conditional = self.when and (self.when.attempt or self.when.failures)
+        return bool(is_conditional or self.grow_on_retry or self.size_from_history)
 
     def fragments(self) -> Iterator[tuple[str, Fragment]]:
         """Yield the name and the fragment of each of `defaults`, `override` and `enforce` that is set."""

@@ -21,6 +21,7 @@ from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import amount_fault, name_fault
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.selectors import Selector, read_selector
+from podtailor.policy.attempts import cause_fault
 from podtailor.policy.devices.gpus import GpuSettings, standard_name
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.schema_reader import NONE, Dialect, conform
@@ -66,15 +67,18 @@ _SELECTOR = {
 
 
 @dataclass
-class Failures:
+class ProblemCount:
     """Counts the problems that one validation has met so far."""
 
     count: int = 0
 
 
+Failures = ProblemCount
+
+
 def _until_enough_fail(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
     """Skip further entries once MAX_PROBLEMS are known. A policy can hold 100,000, and errors are slow."""
-    failures = info.context or Failures()
+    failures = info.context or ProblemCount()
     if failures.count >= MAX_PROBLEMS:
         return value
     before = failures.count
@@ -213,6 +217,7 @@ PlatformDefaults = Annotated[
 AmountValue = Annotated[QuantityValue, _refusing(lambda amount: amount_fault("memory", amount))]
 ResourceName = Annotated[str, _refusing(lambda name: name_fault(_BUILT_IN_NAMES.proper_name(name))), ENTRY]
 GrowableResource = Annotated[str, _refusing(_growable_fault), ENTRY]
+CauseName = Annotated[str, _refusing(cause_fault), ENTRY]
 GpuResource = Annotated[str, _refusing(_gpu_resource_fault)]
 AcceleratorResource = Annotated[
     str, _refusing(lambda name: None if name == NONE else _gpu_resource_fault(name))
