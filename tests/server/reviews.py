@@ -47,8 +47,10 @@ def patched(obj, response):
     return jsonpatch.apply_patch(obj, json.loads(base64.b64decode(response.get("patch", "")) or "[]"))
 
 
-def admission_of(catalog, read_missing=None, workers=None, **refusals):
-    return Admission(catalog, FairQueue(workers or WorkerPool()), Refusals(**refusals), read_missing)
+def admission_of(catalog, read_missing=None, workers=None, failures=None, **refusals):
+    return Admission(
+        catalog, FairQueue(workers or WorkerPool()), Refusals(**refusals), read_missing, failures
+    )
 
 
 def response(catalog, obj, read_missing=None, route=Route.MUTATE, request=None, **refusals):

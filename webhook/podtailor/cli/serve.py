@@ -101,6 +101,11 @@ def _setting(flag: str, text: str, **details: Any) -> Callable[[Callable[..., No
     is_flag=True,
 )
 @_setting(
+    "--watch-failures",
+    "Watch how task pods end, and note the causes on each retry. Needs the right to watch every pod.",
+    is_flag=True,
+)
+@_setting(
     "--drain-seconds",
     "After SIGTERM, keep serving this long while /readyz fails.",
     type=click.IntRange(min=0),

@@ -8,8 +8,9 @@ import logging
 import re
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from podtailor.cluster.failures.attempts import TaskAttempt
 from podtailor.engine.admit import Outcome
 from podtailor.engine.budget import Budget, BudgetSpent
 from podtailor.policy.catalog.catalog import Catalog
@@ -23,6 +24,9 @@ from podtailor.server.fair_queue import FairQueue
 from podtailor.server.live_reads import CacheMiss, LiveReads, ReadMissing
 from podtailor.server.review import BadReview, Review
 from podtailor.server.settings_transfer import SettingsForWorker
+
+if TYPE_CHECKING:  # It imports the Kubernetes client.
+    from podtailor.cluster.failures.watch import FailureWatch
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +45,19 @@ _YAML_ANCHOR = re.compile(rb"(?:&|\\u0026)[\w-]")  # Its aliases can expand a sh
 
 
 class Admission:
+    """Answers the reviews of every route. Only the event loop calls it."""
+
     def __init__(
-        self, catalog: Catalog, queue: FairQueue, refusals: Refusals, read_missing: ReadMissing | None = None
+        self,
+        catalog: Catalog,
+        queue: FairQueue,
+        refusals: Refusals,
+        read_missing: ReadMissing | None = None,
+        failures: "FailureWatch | None" = None,
     ) -> None:
         self.queue = queue
-        self._catalog = catalog
-        self._reviewers = {route: Reviewer(route, refusals) for route in Route}
+        self._catalog, self._failures = catalog, failures
+        self._reviewers = {route: Reviewer(route, refusals, failures is not None) for route in Route}
         self._reads = LiveReads(read_missing) if read_missing else None
 
     async def answer(self, call: Call, route: Route) -> bytes:
@@ -75,17 +86,26 @@ class Admission:
 
     async def _decide_with_reads(self, call: Call, reviewer: Reviewer, summary: ReviewSummary) -> Answer:
         """Decide, after asking the API server for a namespace or templates that the catalog lacks."""
+        note = await self._failures_note(call, summary.attempt) if summary.attempt else ""
         if self._reads is None:
-            return await self._decide(call, reviewer, summary)
+            return await self._decide(call, reviewer, summary, note)
         if not self._catalog.knows_namespace(summary.namespace) and (
             failed := await self._read(call, reviewer, CacheMiss(summary.namespace))
         ):
             return failed
-        answer = await self._decide(call, reviewer, summary)
+        answer = await self._decide(call, reviewer, summary, note)
         if not answer.missing_templates:
             return answer
         miss = CacheMiss(summary.namespace, tuple(answer.missing_templates))
-        return await self._read(call, reviewer, miss) or await self._decide(call, reviewer, summary)
+        return await self._read(call, reviewer, miss) or await self._decide(call, reviewer, summary, note)
+
+    async def _failures_note(self, call: Call, attempt: TaskAttempt) -> str:
+        """Return the causes of a task's earlier failures, waiting briefly if the watch is behind."""
+        assert self._failures
+        if (note := self._failures.known_note(attempt)) is not None:
+            return note
+        async with self.queue.waiting(call):
+            return await self._failures.note(attempt)
 
     async def _read(self, call: Call, reviewer: Reviewer, miss: CacheMiss) -> Answer | None:
         """Read what is missing into the catalog. Return the review's answer if that fails."""
@@ -96,17 +116,19 @@ class Admission:
             return None
         return await self._run(call, reviewer.fail, Problem((), failure, reason=Reason.READ))
 
-    async def _decide(self, call: Call, reviewer: Reviewer, summary: ReviewSummary) -> Answer:
+    async def _decide(self, call: Call, reviewer: Reviewer, summary: ReviewSummary, note: str) -> Answer:
         try:
             settings = self._catalog.settings_for(summary.namespace, summary.outline)
         except Exception as error:
             return await self._run(call, reviewer.crash, exception_fields(error))
         if _looks_small(call.body, settings):
             try:
-                return await self.queue.run_on_loop(call, _decide_within_budget, reviewer, settings)
+                return await self.queue.run_on_loop(call, _decide_within_budget, reviewer, settings, note)
             except BudgetSpent:
                 pass  # Not in this block, where the exception would keep the parsed review alive.
-        return await self._run_in_worker(call, reviewer.decide, SettingsForWorker(settings, summary.outline))
+        return await self._run_in_worker(
+            call, reviewer.decide, SettingsForWorker(settings, summary.outline), note
+        )
 
     async def _run(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
         """Run a function that costs no more than parsing the body, wherever the body may be parsed."""
@@ -129,8 +151,8 @@ def _looks_small(body: bytes | bytearray, settings: Settings) -> bool:
     return len(annotations) <= SMALL_ANNOTATION_BYTES and not _YAML_ANCHOR.search(annotations)
 
 
-def _decide_within_budget(review: Review, reviewer: Reviewer, settings: Settings) -> Answer:
-    return reviewer.decide(review, settings, Budget(BUDGET_SECONDS))
+def _decide_within_budget(review: Review, reviewer: Reviewer, settings: Settings, note: str) -> Answer:
+    return reviewer.decide(review, settings, note, Budget(BUDGET_SECONDS))
 
 
 def _what_is_known(shed: Call) -> Review:

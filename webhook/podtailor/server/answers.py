@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from podtailor.cluster.failures.attempts import NOTE_PATH, TaskAttempt, attempt_needing_note
 from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
 from podtailor.engine.budget import UNLIMITED, Budget, BudgetSpent
 from podtailor.engine.patch import make_patch
 from podtailor.engine.wording import as_message, as_warnings, one_line
-from podtailor.kube.tree import Json, show_path
+from podtailor.kube.tree import Json, put, show_path
 from podtailor.policy import held
 from podtailor.policy.catalog.objects import POLICY_SPECS, read_policy
 from podtailor.policy.catalog.settings import Settings
@@ -56,10 +57,11 @@ class Answer(NamedTuple):
 
 
 class ReviewSummary(NamedTuple):
-    """The little that the main process needs to know of a review to look up its settings."""
+    """The little that the main process needs to know of a review to look up its settings and its note."""
 
     namespace: str
     outline: Json  # the object, with only the labels that choose its settings
+    attempt: TaskAttempt | None  # of a pod that may need a failures note
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Reviewer:
 
     route: Route
     refusals: Refusals
+    notes_failures: bool = False
 
     def summarize(self, review: Review) -> ReviewSummary | Answer:
         """Return what is needed to look up the review's settings, or its answer if it needs none."""
@@ -76,15 +79,24 @@ class Reviewer:
         operation = "DELETE" if self.route is Route.REPLACE_HELD else "CREATE"
         if review.operation != operation or not review.is_pod_or_job:
             return Answer(allowing(review.uid, _unmarking(review)))
-        return ReviewSummary(review.namespace, _outline(review.object))
+        may_get_note = self.notes_failures and operation == "CREATE"
+        attempt = attempt_needing_note(review.namespace, review.object) if may_get_note else None
+        return ReviewSummary(review.namespace, _outline(review.object), attempt)
 
     def summarize_with_fallback(self, review: Review) -> tuple[ReviewSummary | Answer, Answer]:
         """Also return the answer in case the review is shed, since the main process can't parse it."""
         return self.summarize(review), self.shed(review)
 
-    def decide(self, review: Review, settings: Settings, budget: Budget = UNLIMITED) -> Answer:
-        """Ask the engine, which sees the object without Hold's marks. Raises BadReview and BudgetSpent."""
+    def decide(
+        self, review: Review, settings: Settings, note: str = "", budget: Budget = UNLIMITED
+    ) -> Answer:
+        """Ask the engine, which sees the object without Hold's marks and with its failures note.
+
+        Raises BadReview and BudgetSpent.
+        """
         obj = held.without_marks(review.object)
+        if note:
+            obj = put(obj, NOTE_PATH, note)
         try:
             decision = admit(obj, settings, audit=self.route is Route.AUDIT, budget=budget)
         except MalformedPod as error:
@@ -93,7 +105,7 @@ class Reviewer:
             raise
         except Exception as error:
             return self.crash(review, exception_fields(error))
-        return self._answer(review, obj, decision)
+        return self._answer(review, obj, decision, note)
 
     def crash(self, review: Review, exception: Json) -> Answer:
         remark = logging.ERROR, "the engine failed", {"uid": review.uid, **exception}
@@ -109,7 +121,7 @@ class Reviewer:
         obj = held.without_marks(review.object)
         return self._answer(review, obj, Decision.refusal(obj, [problem]))
 
-    def _answer(self, review: Review, obj: Json, decision: Decision) -> Answer:
+    def _answer(self, review: Review, obj: Json, decision: Decision, note: str = "") -> Answer:
         """`obj` is the object as the engine saw it."""
         if self.route is Route.REPLACE_HELD:
             return Answer(_answer_delete(review, decision), missing_templates=decision.missing_templates)
@@ -131,7 +143,12 @@ class Reviewer:
         fields = decision_fields(review, decision, len(patch), is_audit)
         if is_held:
             fields["held"] = True
-        return Answer(body, counts_of(decision), fields, missing_templates=decision.missing_templates)
+        return Answer(
+            body,
+            counts_of(decision, note, review.is_dry_run),
+            fields,
+            missing_templates=decision.missing_templates,
+        )
 
     def _should_hold(self, review: Review, decision: Decision) -> bool:
         if not (decision.outcome is Outcome.FAILED and self.refusals.holds and self.route is Route.MUTATE):

@@ -14,13 +14,16 @@ class DecisionCounts(NamedTuple):
     repairs: Collection[str]
     findings: Sequence[str]  # what each audit would have done
     roles: Sequence[tuple[str, str, str]]  # the job's kind, the role and the outcome, for each pod template
+    retry_cause: str  # why the pod before this one ended, if this review gave it a failures note
 
 
-def counts_of(decision: Decision) -> DecisionCounts:
+def counts_of(decision: Decision, note: str, is_dry_run: bool) -> DecisionCounts:
+    will_run = not (decision.problems or is_dry_run)
     return DecisionCounts(
         decision.outcome,
         decision.problems[0].reason if decision.problems else NO_REASON,
         decision.repairs,
         ["deny" if finding.problems else "change" for finding in decision.findings],
         [(decision.pod["kind"], role.pod_set.role, role.decision.outcome) for role in decision.roles],
+        note.rpartition(",")[2] if will_run else "",
     )

@@ -1,6 +1,6 @@
 """Prometheus metrics. Every label takes its values from a closed set, never from a pod or a namespace."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Outcome
 from podtailor.engine.ledger import Repair
+from podtailor.kube.failures import Cause
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.policy.problems import Reason
 from podtailor.server.answers import Route
@@ -49,6 +50,12 @@ _REPAIRS = _counters(
 _FINDINGS = _counters(
     "podtailor_audit_findings", "What audits would have done.", "would", [("change",), ("deny",)]
 )
+_RETRIES = _counters(
+    "podtailor_retries",
+    "Pods given a failures note, by why the pod before them ended.",
+    "cause",
+    [(cause,) for cause in Cause],
+)
 _DURATION = Histogram(
     "podtailor_decision_duration_seconds",
     "From a review's last byte to its answer.",
@@ -74,20 +81,23 @@ def count_decision(route: Route, counts: DecisionCounts, seconds: float) -> None
         _FINDINGS[finding,].inc()
     for role in counts.roles:
         _JOB_ROLES[role].inc()
+    if counts.retry_cause:
+        _RETRIES[counts.retry_cause,].inc()
     _DURATION.observe(seconds)
 
 
 class StateGauge(Collector):
     """A gauge with one label. At each scrape it calls `read`, which gives its value for each label value."""
 
-    def __init__(self, name: str, meaning: str, label: str) -> None:
+    def __init__(self, name: str, meaning: str, label: str, zeros: Iterable[str] = ()) -> None:
         self.read: Callable[[], Mapping[str, float]] = dict
+        self._zeros = dict.fromkeys(zeros, 0.0)  # series that exist even if `read` leaves them out
         self._name, self._meaning, self._label = name, meaning, label
         REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:
         metric = GaugeMetricFamily(self._name, self._meaning, labels=(self._label,))
-        for key, value in self.read().items():
+        for key, value in {**self._zeros, **self.read()}.items():
             metric.add_metric((key,), value)
         yield metric
 
@@ -99,4 +109,9 @@ CERTIFICATE_EXPIRY = StateGauge(
 WATCH_AGE = StateGauge(
     "podtailor_watch_age_seconds", "Time since a watch heard from the API server.", "watch"
 )
-HELD_OBJECTS = StateGauge("podtailor_held_objects", "Pods and jobs that wait to be replaced.", "kind")
+HELD_OBJECTS = StateGauge(
+    "podtailor_held_objects",
+    "Pods and jobs that wait to be replaced.",
+    "kind",
+    ["Pod", *(row.kind for row in JOB_KINDS)],
+)

@@ -25,6 +25,7 @@ from podtailor.tls.rotation import Lifetimes
 from podtailor.tls.serving import PairFiles, ServingCertificate
 
 if TYPE_CHECKING:
+    from podtailor.cluster.failures.watch import FailureWatch
     from podtailor.cluster.live import LiveConfiguration
     from podtailor.cluster.watch import Watch
     from podtailor.tls.managed import ManagedCertificates
@@ -59,6 +60,7 @@ class Options:
     denial_code: int
     failure_code: int
     replace_held: bool
+    watch_failures: bool
     drain_seconds: int
 
 
@@ -71,10 +73,11 @@ class Replica:
         self.watches: list[Watch] = []
         self.live: LiveConfiguration | None = None
         self.managed: ManagedCertificates | None = None
+        self.failures: FailureWatch | None = None
         self._threads: list[Callable[[threading.Event], None]] = []
 
         self.certificate = self._first_certificate(options)
-        if options.live or options.ca_secret:
+        if options.live or options.ca_secret or options.watch_failures:
             self._join_cluster(options)
 
         workers = WorkerPool()
@@ -83,6 +86,7 @@ class Replica:
             FairQueue(workers),
             Refusals(options.denial_code, options.failure_code, options.replace_held),
             self.live.read_missing if self.live else None,
+            self.failures,
         )
         metrics.QUEUED_BYTES.set_function(lambda: admission.queue.queued_bytes)
         metrics.CERTIFICATE_EXPIRY.read = self._expiries
@@ -127,8 +131,12 @@ class Replica:
         return {"serving": self.certificate.expires_at, **({"ca": ca} if ca else {})}
 
     def _watch_ages(self) -> dict[str, float]:
-        now = time.time()
-        return {watch.resource.plural: now - (watch.last_contact or self._started) for watch in self.watches}
+        """Return each resource's age. Pods have two watches, and the staler one counts."""
+        ages: dict[str, float] = {}
+        for watch in self.watches:
+            name, age = watch.resource.plural, time.time() - (watch.last_contact or self._started)
+            ages[name] = max(age, ages.get(name, age))
+        return ages
 
     def _first_certificate(self, options: Options) -> ServingCertificate:
         if options.tls_cert and options.tls_key:
@@ -143,6 +151,7 @@ class Replica:
     def _join_cluster(self, options: Options) -> None:
         # Imported late: a replica that runs from files doesn't pay for the Kubernetes client.
         from podtailor.cluster.client import Client
+        from podtailor.cluster.failures.watch import FailureWatch
         from podtailor.cluster.live import LiveConfiguration
         from podtailor.tls.managed import ManagedCertificates
 
@@ -151,6 +160,9 @@ class Replica:
             self.live = LiveConfiguration(client, self.catalog, self.catalog.shared_namespace)
             self.watches += self.live.watches
             self._threads += self.live.workers
+        if options.watch_failures:  # Readiness doesn't wait for it: a cause that it misses is only Unknown.
+            self.failures = FailureWatch(client)
+            self.watches += self.failures.watches
         if options.ca_secret and options.namespace and options.service:
             self.managed = ManagedCertificates(
                 client,
