@@ -38,7 +38,7 @@ def test_a_retry_gets_the_cause_of_the_pod_before_it(server, api, build, route, 
     namespace, retry = make_namespace(api), build(2)
     retry["spec"]["containers"][0]["args"] = ["x" * padding]
     name = api.create(build(1), namespace)["metadata"]["name"]
-    api.request("PATCH", api.path("Pod", name, namespace) + "/status", {"status": OUT_OF_MEMORY})
+    api.patch("Pod", name, {"status": OUT_OF_MEMORY}, namespace, subresource="status")
 
     def note(**request):
         response = answer(server, review(retry, namespace=namespace, **request), route)

@@ -20,7 +20,7 @@ from benchmarks import extremes
 from podtailor.engine.admit import Outcome
 from podtailor.kube.quantity import QuantityError, parse_quantity
 from podtailor.kube.schema import STRUCTS
-from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.annotations.keys import SETTINGS
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.server.answers import Refusals, Reviewer, ReviewSummary, Route
 from podtailor.server.review import BadReview, read_review
@@ -115,14 +115,14 @@ annotation_texts = (
     | st.text(max_size=20)
     | fragments.map(json.dumps)
     | fragments.map(yaml.safe_dump)
-    | st.dictionaries(st.text("*a[]!-?", max_size=5), st.dictionaries(st.sampled_from([*READERS]), junk)).map(
-        json.dumps
-    )
+    | st.dictionaries(
+        st.text("*a[]!-?", max_size=5), st.dictionaries(st.sampled_from([*SETTINGS]), junk)
+    ).map(json.dumps)
 )
 
 
 @fuzz
-@given(st.sampled_from(["override", "override", "override", "tasks", "applied", *READERS]), annotation_texts)
+@given(st.sampled_from(["override", "override", "override", "tasks", "applied", *SETTINGS]), annotation_texts)
 def test_any_annotation_is_applied_for_good_or_denied(key, text):
     decision = checked(task_pod({key: text, "shm": "1Gi"} if key != "shm" else {key: text}), OPEN)
     assert decision.outcome is not Outcome.FAILED

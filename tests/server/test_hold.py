@@ -1,5 +1,6 @@
 """A replica's side of Hold: taking the marks off, leaving them on, and judging a held object's deletion."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,11 +9,16 @@ from podtailor.policy import held
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.held import HELD
 from podtailor.server.answers import Route
-from podtailor.server.calls import SMALL_BYTES, Call, ShedCause
+from podtailor.server.calls import SMALL_BYTES, Call, Shed, ShedCause
+from podtailor.server.worker_pool import WorkerPool
 from tests.engine.builders import policy, task_pod
 from tests.policy.test_held import FLYTE_1, FLYTE_2, OPERATOR
-from tests.server.reviews import admission_of, patched, response, review
+from tests.server.reviews import admission_of, answer, logged, patched, response, review
+from tests.support.attempts import flyte2_pod
 from tests.support.jobs import ray_job
+from tests.support.objects import make_namespace
+from tests.support.server import Server
+from tests.support.waiting import wait_until
 
 
 def marked(obj, owner=FLYTE_2, gate=True):
@@ -113,6 +119,39 @@ def test_a_shed_review_is_held_unless_it_is_large_and_was_never_read(padding, is
     assert (answered["uid"], answered["allowed"]) == ("u-1", is_held)
     if is_held:
         assert "too much work queued" in held.cause_of(patched(pod, answered))
+
+
+def test_a_large_review_that_a_worker_has_read_is_held_when_it_is_shed():
+    pod = marked(task_pod(job={"args": ["x" * SMALL_BYTES]}))
+    call = Call(json.dumps(review(pod)).encode())
+
+    async def shed_during_a_read():
+        loop = asyncio.get_running_loop()
+        async with WorkerPool() as workers:
+            admission = admission_of(
+                Catalog(),
+                lambda *_: loop.call_soon_threadsafe(call.give_up, ShedCause.DEADLINE),
+                workers,
+                holds=True,
+            )
+            with pytest.raises(Shed):
+                await admission.answer(call, Route.MUTATE)
+        return admission.answer_shed(call, Route.MUTATE)
+
+    answered = json.loads(asyncio.run(shed_during_a_read()))["response"]
+    assert "too much work queued" in held.cause_of(patched(pod, answered))
+
+
+def test_with_the_flag_a_real_replica_holds_logs_the_cause_and_deletes_held_pods(control_plane, api):
+    namespace, pod = make_namespace(api), marked(task_pod({"accelerator": "big"}))
+    stored = api.create(marked(flyte2_pod(1), FLYTE_2 | {"name": "a", "uid": "a"}), namespace)
+    dangling = policy({"accelerators": {"big": {"extends": "gone"}}})
+
+    with Server([dangling], ["--replace-held", f"--kubeconfig={control_plane.kubeconfig}"]) as server:
+        assert "gone" in held.cause_of(patched(pod, answer(server, review(pod))))
+        [line] = logged(server, "u-1")
+        assert (line["outcome"], line["held"], "gone" in line["error"]) == ("failed", True, True)
+        wait_until(lambda: not api.list("Pod", namespace), f"{stored['metadata']['name']} to be deleted")
 
 
 def unreachable(*_):

@@ -2,12 +2,10 @@
 
 import traceback
 
-from podtailor.cluster.failures.attempts import NOTE_PATH
 from podtailor.engine.admit import Decision
 from podtailor.engine.wording import MAX_WARNING_LENGTH, one_line
-from podtailor.kube.failures import MAX_CAUSES
-from podtailor.kube.tree import Json, dig
-from podtailor.policy.attempts import attempt_of
+from podtailor.kube.tree import Json
+from podtailor.policy.attempts import attempt_of, noted_causes
 from podtailor.policy.problems import Problem
 from podtailor.server.review import Review
 
@@ -76,8 +74,8 @@ def _add_usage(fields: Json, review: Review, decision: Decision) -> None:
         fields["task"] = task
     if review.kind == "Pod":
         fields["attempt"] = attempt_of(obj)
-        if note := dig(decision.pod, NOTE_PATH):
-            fields["failures"] = [cause.strip() for cause in note.split(",")[-MAX_CAUSES:]]
+        if causes := noted_causes(decision.pod):
+            fields["failures"] = causes
         _add_role(fields, decision)
         return
     fields["kind"] = review.kind

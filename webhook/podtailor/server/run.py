@@ -77,7 +77,7 @@ class Replica:
         self._threads: list[Callable[[threading.Event], None]] = []
 
         self.certificate = self._first_certificate(options)
-        if options.live or options.ca_secret or options.watch_failures:
+        if options.live or options.ca_secret or options.watch_failures or options.replace_held:
             self._join_cluster(options)
 
         workers = WorkerPool()
@@ -152,7 +152,9 @@ class Replica:
         # Imported late: a replica that runs from files doesn't pay for the Kubernetes client.
         from podtailor.cluster.client import Client
         from podtailor.cluster.failures.watch import FailureWatch
+        from podtailor.cluster.held import HeldReplacer
         from podtailor.cluster.live import LiveConfiguration
+        from podtailor.tls.handover import OldCaRemover
         from podtailor.tls.managed import ManagedCertificates
 
         client = Client.connect(options.kubeconfig, options.context)
@@ -163,6 +165,13 @@ class Replica:
         if options.watch_failures:  # Readiness doesn't wait for it: a cause that it misses is only Unknown.
             self.failures = FailureWatch(client)
             self.watches += self.failures.watches
+        if options.replace_held:
+            replacer = HeldReplacer(client)
+            metrics.HELD_OBJECTS.read = lambda: replacer.counts
+            self._threads.append(replacer.run)
+        lifetimes = Lifetimes(options.ca_lifetime, options.leaf_lifetime)
+        if options.tls_cert and options.live:
+            self._threads.append(OldCaRemover(client, self.certificate, lifetimes).run)
         if options.ca_secret and options.namespace and options.service:
             self.managed = ManagedCertificates(
                 client,
@@ -170,7 +179,7 @@ class Replica:
                 namespace=options.namespace,
                 secret=options.ca_secret,
                 service=options.service,
-                lifetimes=Lifetimes(options.ca_lifetime, options.leaf_lifetime),
+                lifetimes=lifetimes,
             )
             self.watches += self.managed.watches
             self._threads.append(self.managed.run)
