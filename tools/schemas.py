@@ -7,8 +7,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from podtailor.cli.test.format import Case
 from podtailor.kube.schema import STRUCTS
-from podtailor.policy.annotations.entries import ENTRY_KEYS
-from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.annotations.keys import AUTHOR_KEYS
 from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY, POLICY_SPECS
 
 FOLDER = Path(__file__).parents[1] / "docs/schemas"
@@ -124,7 +123,7 @@ def cases_schema():
     fields["pod"]["type"] = ["string", "object"]
     # Left open, like the pod's own fields, since a case may be about a misspelt annotation.
     fields["ask"]["properties"] = dict.fromkeys(
-        [*READERS, *ENTRY_KEYS], fields["ask"]["additionalProperties"]
+        [*AUTHOR_KEYS, "failures"], fields["ask"]["additionalProperties"]
     )
     definitions["Expect"]["minProperties"] = 1
     return {"title": "Cases for podtailor test", "type": "array", "items": case}, definitions
