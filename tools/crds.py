@@ -14,9 +14,9 @@ from tests.support.waiting import wait_until
 TEMPLATES = Path(__file__).parents[1] / "charts/podtailor/templates"
 HEADER = "# Generated from the policy models by `make generate`. Do not edit.\n"
 
-# Pruning would turn a misspelt field into a silent no-op. Kept, it makes the policy invalid.
+# The API server would drop a misspelt field silently. If it is kept, podtailor can report it.
 KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
-# No `default`: a stored default would override an earlier policy's explicit setting.
+# `default` is left out. The API server would store it, and it would then beat an earlier policy's setting.
 KEYWORDS = "description", "type", "enum", "required", "minimum", "maximum", "minLength", "maxLength"
 
 CONDITION_FIELDS = {
