@@ -4,6 +4,7 @@ import pytest
 
 from podtailor.cli.test import checks
 from podtailor.engine.admit import Decision, Outcome
+from podtailor.policy.catalog import catalog
 from tests.cli.builders import cluster_policy, namespace_policy, pool_rule, task_pod
 
 
@@ -162,3 +163,21 @@ def test_the_junit_report_lists_each_case_and_each_failure(podtailor, write, tmp
     assert suite.attrib == {"name": "t.yaml", "tests": "2", "failures": "1"}
     assert [(case.get("name"), len(case)) for case in suite] == [("fine", 0), ("<odd\\x1b>", 1)]
     assert "selects a node labelled nothing" in suite.findtext("testcase/failure")
+
+
+def test_each_policy_is_checked_a_fixed_number_of_times_however_many_cases_there_are(
+    podtailor, write, monkeypatch
+):
+    checked, check = [], catalog.check
+    monkeypatch.setattr(catalog, "check", lambda obj: checked.append(obj["metadata"]["name"]) or check(obj))
+    pools = [f"team-{number}" for number in range(20)]
+    write("p.yaml", *(namespace_policy(pool, pool, rules=[pool_rule(pool)]) for pool in pools))
+    cases = [case for pool in pools for case in fits(pool, namespaceName=pool, cluster={})]
+    assert podtailor("test", write("t.yaml", cases)).output == "20 passed, 0 failed\n"
+    assert checked.count("team-0") <= 2
+
+
+def test_a_policy_that_names_no_namespace_goes_to_each_case_s(podtailor, write):
+    write("p.yaml", namespace_policy(rules=[pool_rule("a")]))
+    cases = [*fits("a", namespaceName="one"), *fits("a", namespaceName="two", cluster={})]
+    assert podtailor("test", write("t.yaml", cases)).output == "2 passed, 0 failed\n"

@@ -6,7 +6,7 @@ import click
 
 from podtailor.cli.console import counted, say, write_json
 from podtailor.cli.options import source_options
-from podtailor.cli.sources import Sources, not_replaced
+from podtailor.cli.sources import Sources
 from podtailor.lint.policies import lint_objects
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Config, Document, FileError, Source, find_files
@@ -74,7 +74,7 @@ def _read(paths: tuple[Path, ...], sources: Sources, namespace: str) -> tuple[Co
             errors.append(error)
     add(sources.chart.documents)
     stored, _ = sources.read_cluster(only=sources.namespace)
-    add([document for document in not_replaced(stored, config, namespace) if document.kind != "Namespace"])
+    add([document for document in config.not_replaced(stored) if document.kind != "Namespace"])
     return config, errors
 
 

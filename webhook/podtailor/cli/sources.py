@@ -1,7 +1,7 @@
 """Loads a command's configuration from files, the chart's values and presets, and the cluster."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -80,6 +80,8 @@ class Sources:
         config = load_config(self.config, shared_namespace, namespace)
         if self.config and not config.documents:
             self._warn(f"--config {', '.join(map(str, self.config))} holds no object")
+        for warning in config.warnings:
+            self._warn(warning)
         for document in self.chart.documents:
             config.add(document)
         if config.errors:
@@ -91,30 +93,10 @@ class Sources:
         stored, shared_namespace = self.read_cluster(only)
         namespace = self.namespace or default_namespace
         config = self.load_files(shared_namespace, namespace)
-        add_stored(config, stored, namespace)
+        config.add_stored(stored)
         return config
 
     def _warn(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
             self.warn(message)
-
-
-def not_replaced(stored: Iterable[Document], config: Config, namespace: str) -> Iterator[Document]:
-    """Yield the cluster's objects, skipping any whose name is taken in `config` or by an earlier one."""
-
-    def key(document: Document) -> tuple[str, str, str]:
-        return document.kind, document.namespace(namespace), document.value["metadata"]["name"]
-
-    taken = set(map(key, config.documents))
-    for document in stored:
-        if key(document) not in taken:
-            taken.add(key(document))
-            yield document
-
-
-def add_stored(config: Config, stored: Iterable[Document], namespace: str) -> None:
-    """Add the cluster's objects. As in the server, an invalid policy is kept, and fails its pods."""
-    for document in not_replaced(stored, config, namespace):
-        config.documents.append(document)
-        config.catalog.put(document.value)

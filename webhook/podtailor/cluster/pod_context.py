@@ -8,8 +8,8 @@ from itertools import chain
 from typing import TypeVar
 
 from podtailor.cluster.client import ApiError, Client, Json
-from podtailor.cluster.installed import EVENTS, NODES, PODS, Installed, refusal_of
-from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
+from podtailor.cluster.installed import EVENTS, NODES, Installed, refusal_of
+from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, PODS, POLICIES, Resource
 from podtailor.explain.record.drift import FILES, Present
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.node_fit import usage

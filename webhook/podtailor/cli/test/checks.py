@@ -27,14 +27,16 @@ _ADDED_BY_THE_API_SERVER = ("node.kubernetes.io/", "kube-api-access", "/var/run/
 _ORDERED_LISTS = ("env", *CONTAINER_LISTS)
 
 
-class Fault(NamedTuple):
+class Unmet(NamedTuple):
+    """One expectation of a case that did not hold."""
+
     path: Location  # in the case
     message: str
     diff: Sequence[str] = ()
 
 
 class CaseResult(NamedTuple):
-    faults: list[Fault]
+    faults: list[Unmet]
     changes: Sequence[str] = ()  # what podtailor did to the pod, as a diff
 
 
@@ -51,10 +53,10 @@ def judge(prepared: Prepared) -> CaseResult:
     faults = [*_decision_faults(expect, decision), *checks]
     again = admit(result, prepared.settings)
     if again.problems:
-        faults.append(Fault((), f"a second admission refused the result: {again.message}"))
+        faults.append(Unmet((), f"a second admission refused the result: {again.message}"))
     elif again.patch:
         faults.append(
-            Fault((), "a second admission changed the result", diff(result, _patched(result, again)))
+            Unmet((), "a second admission changed the result", diff(result, _patched(result, again)))
         )
     return CaseResult(faults, pod_diff(pod, result) if faults else ())
 
@@ -63,28 +65,28 @@ def _patched(pod: Json, decision: Decision) -> Json:
     return unshared(jsonpatch.apply_patch(pod, list(decision.patch)))
 
 
-def _refusal_faults(expect: Expect, decision: Decision) -> Iterator[Fault]:
+def _refusal_faults(expect: Expect, decision: Decision) -> Iterator[Unmet]:
     if expect.denied is None or decision.outcome is not Outcome.DENIED:
-        yield Fault(("expect",), f"{decision.outcome}: {decision.message}")
+        yield Unmet(("expect",), f"{decision.outcome}: {decision.message}")
         return
     for index, phrase in enumerate(expect.denied):
         if phrase not in decision.message:
             message = f"the denial does not mention {quote(phrase)}: {decision.message}"
-            yield Fault(("expect", "denied", index), message)
+            yield Unmet(("expect", "denied", index), message)
 
 
-def _decision_faults(expect: Expect, decision: Decision) -> Iterator[Fault]:
+def _decision_faults(expect: Expect, decision: Decision) -> Iterator[Unmet]:
     if expect.denied is not None:
-        yield Fault(("expect", "denied"), "the pod was allowed")
+        yield Unmet(("expect", "denied"), "the pod was allowed")
     if expect.unchanged is (is_changed := decision.outcome is Outcome.PATCHED):
-        yield Fault(("expect", "unchanged"), f"the pod was {'changed' if is_changed else 'not changed'}")
+        yield Unmet(("expect", "unchanged"), f"the pod was {'changed' if is_changed else 'not changed'}")
     for index, phrase in enumerate(expect.warns):
         if not any(phrase in warning for warning in decision.warnings):
             given = " | ".join(decision.warnings) or "there are none"
-            yield Fault(("expect", "warns", index), f"no warning mentions {quote(phrase)}: {given}")
+            yield Unmet(("expect", "warns", index), f"no warning mentions {quote(phrase)}: {given}")
 
 
-def _job_faults(expect: Expect, job: Json) -> Iterator[Fault]:
+def _job_faults(expect: Expect, job: Json) -> Iterator[Unmet]:
     """Check a job. Its `fields` and `lists` are paths from the job's root; the rest is under `roles`."""
     for key in ("resources", "fits", "misses"):
         if getattr(expect, key):
@@ -96,29 +98,29 @@ def _job_faults(expect: Expect, job: Json) -> Iterator[Fault]:
         named = [(pod_set, pod) for pod_set, pod in templates if role in pod_set.names]
         if not named:
             known = listing({name for pod_set, _ in templates for name in pod_set.names})
-            yield Fault(at, f"the job has no such role, only {known}")
+            yield Unmet(at, f"the job has no such role, only {known}")
         for pod_set, pod in named:
             for fault in _pod_faults(expected, pod, at):
                 yield fault._replace(message=f"role {pod_set.title}: {fault.message}")
 
 
-def _pod_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Fault]:
+def _pod_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Unmet]:
     yield from _resource_faults(expect, pod, at)
     yield from _field_faults(expect, pod, at, "PodTemplateSpec")
     yield from _placement_faults(expect, pod, at)
 
 
-def _resource_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Fault]:
+def _resource_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Unmet]:
     containers = {c["name"]: c for name in CONTAINER_LISTS for c in pod["spec"].get(name) or ()}
     for name, resources in expect.resources.items():
         where = (*at, "resources", name)
         if name not in containers:
-            yield Fault(where, f"the pod has no such container, only {listing(containers)}")
+            yield Unmet(where, f"the pod has no such container, only {listing(containers)}")
             continue
         found = {side: dig(containers[name], ("resources", side)) or {} for side in SIDES}
         wanted = {side: _wanted_amounts(resources, side, found[side]) for side in SIDES}
         if wanted != found:
-            yield Fault(where, "differs (- expected, + found)", diff(wanted, found))
+            yield Unmet(where, "differs (- expected, + found)", diff(wanted, found))
 
 
 def _wanted_amounts(resources: Resources, side: str, found: Json) -> Json:
@@ -129,7 +131,7 @@ def _wanted_amounts(resources: Resources, side: str, found: Json) -> Json:
     }
 
 
-def _field_faults(expect: PodExpect, pod: Json, at: Location, root: str) -> Iterator[Fault]:
+def _field_faults(expect: PodExpect, pod: Json, at: Location, root: str) -> Iterator[Unmet]:
     for path, wanted in expect.fields.items():
         where = (*at, "fields", path)
         found, kind = _follow(pod, root, path.split("/"), where)
@@ -149,10 +151,10 @@ def _field_faults(expect: PodExpect, pod: Json, at: Location, root: str) -> Iter
         yield from _difference(where, path, wanted, found)
 
 
-def _difference(where: Location, path: str, wanted: Any, found: Any) -> Iterator[Fault]:
+def _difference(where: Location, path: str, wanted: Any, found: Any) -> Iterator[Unmet]:
     name = path.rpartition("/")[2].replace("~1", "/")
     if lines := diff({name: wanted}, {name: found}):
-        yield Fault(where, "differs (- expected, + found)", lines)
+        yield Unmet(where, "differs (- expected, + found)", lines)
 
 
 def _follow(value: Any, kind: str, steps: Sequence[str], where: Location) -> tuple[Any, str]:
@@ -175,7 +177,7 @@ def _follow(value: Any, kind: str, steps: Sequence[str], where: Location) -> tup
     return value, kind
 
 
-def _placement_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Fault]:
+def _placement_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Unmet]:
     placement = Placement.read(pod)
     for key, nodes, is_wanted in (("fits", expect.fits, True), ("misses", expect.misses, False)):
         for index, labels in enumerate(nodes):
@@ -183,4 +185,4 @@ def _placement_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Fa
                 shown = ", ".join(f"{label}={value}" for label, value in labels.items()) or "nothing"
                 verb = "does not select" if is_wanted else "selects"
                 message = f"the pod {verb} a node labelled {shown}; it asks for {in_words(placement)}"
-                yield Fault((*at, key, index), message)
+                yield Unmet((*at, key, index), message)

@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 
 import click
 
-from podtailor.cli.console import printable, say
+from podtailor.cli.console import printable, say, warn
 from podtailor.cli.diff import print_diff
 from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.test.checks import CaseResult, judge
-from podtailor.cli.test.prepare import Prepared, prepare
+from podtailor.cli.test.configuration import CaseConfiguration
+from podtailor.cli.test.prepare import prepare
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import SUFFIXES, Config, Document, Source, find_files
 from podtailor.policy.problems import InputError, Invalid, Problem
@@ -30,7 +31,7 @@ Examples:
   podtailor test tests/ --config policies/ --junit report.xml
 """
 
-Ran = tuple[Prepared, CaseResult]
+Ran = tuple[Document, CaseResult]  # a case, and its result
 
 
 @click.command(epilog=EXAMPLES)
@@ -49,9 +50,9 @@ def test(paths: tuple[Path, ...], junit: Path | None, sources: Sources) -> None:
     policy is unusable.
     """
     results = _run(paths, sources)
-    failed = [(prepared, verdict) for prepared, verdict in results if verdict.faults]
-    for prepared, verdict in failed:
-        _print_failure(prepared, verdict)
+    failed = [(document, result) for document, result in results if result.faults]
+    for document, result in failed:
+        _print_failure(document, result)
     say((f"{len(results) - len(failed):,} passed, {len(failed):,} failed", "red" if failed else "green"))
     if junit:
         _write_junit(results, junit)
@@ -62,14 +63,18 @@ def test(paths: tuple[Path, ...], junit: Path | None, sources: Sources) -> None:
 def _run(paths: Sequence[Path], sources: Sources) -> list[Ran]:
     """Run every case. Raises InputError, which lists every unusable case."""
     given = sources.load_files(None, "default").documents
-    beside, read_cluster = cache(_objects_in), cache(sources.read_cluster)
+    read_cluster = cache(sources.read_cluster)
+
+    @cache
+    def configuration_of(folder: Path | None) -> CaseConfiguration:
+        return CaseConfiguration([*(_objects_in(folder) if folder else ()), *given], read_cluster)
+
     results: list[Ran] = []
     errors: list[str] = []
     for document in _cases(paths):
-        objects = given if sources.config else [*beside(Path(document.source.name).parent), *given]
+        configuration = configuration_of(None if sources.config else Path(document.source.name).parent)
         try:
-            prepared = prepare(document, objects, sources.namespace, read_cluster=read_cluster)
-            results.append((prepared, judge(prepared)))
+            results.append((document, judge(prepare(document, configuration, sources.namespace))))
         except Invalid as invalid:
             errors += map(document.report, invalid.problems)
         except InputError as error:
@@ -95,22 +100,24 @@ def _objects_in(folder: Path) -> list[Document]:
     for file in sorted(folder.glob("[!.]*")):
         if file.suffix.lower() in SUFFIXES and file.is_file():
             config.add_file(file)
+    for warning in config.warnings:
+        warn(warning)
     if config.errors:
         raise InputError("\n".join(config.errors))
     return config.documents
 
 
-def _sections(prepared: Prepared, verdict: CaseResult) -> Iterator[tuple[str, Sequence[str]]]:
+def _sections(document: Document, result: CaseResult) -> Iterator[tuple[str, Sequence[str]]]:
     """Yield the lines that describe a failure, each with the diff that goes under it."""
-    for fault in verdict.faults:
-        yield prepared.document.report(Problem(fault.path, fault.message)), fault.diff
-    if verdict.changes:
-        yield "podtailor's changes to the pod:", verdict.changes
+    for fault in result.faults:
+        yield document.report(Problem(fault.path, fault.message)), fault.diff
+    if result.changes:
+        yield "podtailor's changes to the pod:", result.changes
 
 
-def _print_failure(prepared: Prepared, verdict: CaseResult) -> None:
-    say(("FAIL ", "bold red"), (prepared.case.name, "bold"))
-    for line, lines in _sections(prepared, verdict):
+def _print_failure(document: Document, result: CaseResult) -> None:
+    say(("FAIL ", "bold red"), (str(document.value["name"]), "bold"))
+    for line, lines in _sections(document, result):
         say(f"  {line}")
         print_diff(lines, indent="    ")
     say()
@@ -118,19 +125,21 @@ def _print_failure(prepared: Prepared, verdict: CaseResult) -> None:
 
 def _write_junit(results: Sequence[Ran], path: Path) -> None:
     def counts(some: Sequence[Ran]) -> dict[str, str]:
-        return {"tests": str(len(some)), "failures": str(sum(bool(verdict.faults) for _, verdict in some))}
+        return {"tests": str(len(some)), "failures": str(sum(bool(result.faults) for _, result in some))}
 
     # XML can't hold a control character, so all text goes through `printable`.
     root = ElementTree.Element("testsuites", counts(results), name="podtailor")
-    for file, group in groupby(results, lambda result: printable(result[0].document.source.name)):
+    for file, group in groupby(results, lambda ran: printable(ran[0].source.name)):
         in_file = list(group)
         suite = ElementTree.SubElement(root, "testsuite", counts(in_file), name=file)
-        for prepared, verdict in in_file:
-            where = {"classname": file, "file": file, "line": str(prepared.document.line_of())}
-            case = ElementTree.SubElement(suite, "testcase", where, name=printable(prepared.case.name))
-            if verdict.faults:
+        for document, result in in_file:
+            where = {"classname": file, "file": file, "line": str(document.line_of())}
+            case = ElementTree.SubElement(
+                suite, "testcase", where, name=printable(str(document.value["name"]))
+            )
+            if result.faults:
                 lines = [
-                    printable(line) for head, rest in _sections(prepared, verdict) for line in (head, *rest)
+                    printable(line) for head, rest in _sections(document, result) for line in (head, *rest)
                 ]
                 ElementTree.SubElement(case, "failure", message=lines[0]).text = "\n".join(lines)
     ElementTree.indent(root)

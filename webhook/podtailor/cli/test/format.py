@@ -17,7 +17,8 @@ from pydantic_core import ErrorDetails
 from podtailor.kube.names import dns_label_fault
 from podtailor.kube.tree import Json
 from podtailor.kube.validity import MAX_INT32
-from podtailor.policy.problems import Invalid, Problem, suggest
+from podtailor.policy.problems import Invalid, Problem
+from podtailor.policy.spec.errors import problems_in
 from podtailor.policy.spec.values import QuantityValue
 
 
@@ -114,18 +115,11 @@ class Case(_Model):
     expect: Expect
 
 
-_WANTED = {
-    "bool_type": "must be true or false",
-    "dict_type": "must be a mapping",
-    "int_type": "must be a whole number without quotes",
+_OWN_WORDS = {
     "greater_than_equal": "counts from 1",
-    "list_type": "must be a list",
     "literal_error": "can only be true; for the opposite, write `denied: []`",
-    "missing": "is required",
-    "model_type": "must be a mapping",
     "string_too_short": "can't be empty",
     "string_type": "must be text; quote it, or for several lines start it with |",
-    "too_short": "can't be empty",
 }
 
 
@@ -134,20 +128,13 @@ def read_case(written: Json) -> Case:
     try:
         case = Case.model_validate(written)
     except ValidationError as error:
-        raise Invalid(map(_explain, error.errors())) from None
+        raise Invalid(problems_in(error, Case, _reword)) from None
     if case.namespace_name is not None and (fault := dns_label_fault(case.namespace_name)):
         raise Invalid([Problem(("namespaceName",), fault)])
     return case
 
 
-def _explain(detail: ErrorDetails) -> Problem:
-    path = detail["loc"]
-    if detail["type"] == "extra_forbidden":
-        models: dict[int, type[_Model]] = {1: Case, 2: Expect}
-        model = models.get(len(path), PodExpect if len(path) == 4 and path[1] == "roles" else Resources)
-        keys = (field.alias or name for name, field in model.model_fields.items())
-        return Problem(path, f"is not a key here; {suggest(str(path[-1]), keys)}")
-    if path == ("namespace",):
-        return Problem(path, "must be the spec of a TailorPolicy; the namespace's name is namespaceName")
-    cause = detail.get("ctx", {}).get("error")
-    return Problem(path, str(cause or _WANTED.get(detail["type"], detail["msg"])))
+def _reword(detail: ErrorDetails) -> str | None:
+    if detail["loc"] == ("namespace",):
+        return "must be the spec of a TailorPolicy; the namespace's name is namespaceName"
+    return _OWN_WORDS.get(detail["type"])

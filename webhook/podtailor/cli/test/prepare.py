@@ -1,12 +1,12 @@
 """Builds what a case starts from: its pod or job, and the settings of its namespace."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from podtailor.cli.inputs import manifest_problems, open_source, read_subjects, unshared
-from podtailor.cli.sources import add_stored
+from podtailor.cli.test.configuration import CaseConfiguration
 from podtailor.cli.test.format import Case, read_case
 from podtailor.explain.subject import with_each_pod
 from podtailor.kube.jobs import is_job
@@ -14,10 +14,10 @@ from podtailor.kube.names import quote
 from podtailor.kube.tree import Json
 from podtailor.policy import flyte
 from podtailor.policy.attempts import with_attempt
-from podtailor.policy.catalog.catalog import KINDS, Catalog
+from podtailor.policy.catalog.catalog import KINDS
 from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY, NAMESPACE_POLICY
 from podtailor.policy.catalog.settings import Settings
-from podtailor.policy.files.config import Config, Document
+from podtailor.policy.files.config import Document
 from podtailor.policy.problems import InputError, Invalid, Problem, suggest
 
 OWN_POLICY = "test-case"
@@ -44,36 +44,23 @@ _TASK_POD: Json = {
 
 
 class Prepared(NamedTuple):
-    document: Document
     case: Case
     pod: Json
     settings: Settings
 
 
 def prepare(
-    document: Document,
-    objects: Sequence[Document] = (),
-    namespace: str | None = None,
-    read_cluster: Callable[[str], tuple[list[Document], str | None]] = lambda _: ([], None),
+    document: Document, configuration: CaseConfiguration | None = None, namespace: str | None = None
 ) -> Prepared:
-    """Build a case's pod and settings. `objects` are the policies that it runs under. Raises InputError.
-
-    `read_cluster` is `Sources.read_cluster`.
-    """
+    """Build a case's pod, and the settings that apply to it. Raises InputError."""
     try:
         case = read_case(document.value)
         pod = build_pod(case, Path(document.source.name).parent)
     except Invalid as invalid:
         raise InputError("\n".join(map(document.report, invalid.problems))) from None
     namespace = case.namespace_name or pod["metadata"].get("namespace") or namespace or "default"
-    stored, shared_namespace = read_cluster(namespace)
-    config = Config(Catalog(shared_namespace))
-    for obj in (*objects, *_own_objects(case, document)):
-        config.add(obj, namespace)
-    if config.errors:
-        raise InputError("\n".join(config.errors))
-    add_stored(config, stored, namespace)
-    return Prepared(document, case, pod, config.catalog.settings(namespace))
+    catalog = (configuration or CaseConfiguration()).catalog(namespace, list(_own_objects(case, document)))
+    return Prepared(case, pod, catalog.settings_for(namespace, pod))
 
 
 def _own_objects(case: Case, document: Document) -> Iterator[Document]:
