@@ -20,6 +20,17 @@ def task_pod(name="p", *, namespace=None, ask=None, labels=None, spec=None, **co
     }
 
 
+def held_pod(cause=None, **details):
+    """A pod of Flyte 2 as the API server marks it under `failurePolicy: Hold`."""
+    labels = {"flyte.org/run": "r", "flyte.org/action": "a", "podtailor.io/held": "true"}
+    pod = task_pod(labels=labels, spec={"schedulingGates": [{"name": "podtailor.io/held"}]}, **details)
+    owner = {"apiVersion": "flyte.org/v1", "kind": "TaskAction", "name": "a", "uid": "1", "controller": True}
+    pod["metadata"]["ownerReferences"] = [owner]
+    if cause:
+        pod["metadata"].setdefault("annotations", {})["podtailor.io/held"] = cause
+    return pod
+
+
 def pod_list(*pods):
     return {"apiVersion": "v1", "kind": "List", "items": list(pods)}
 

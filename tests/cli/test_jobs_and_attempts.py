@@ -151,3 +151,36 @@ def test_a_case_takes_an_attempt_or_a_job(podtailor, write, case, status, words)
     case = case.replace("GPUS", "spec/containers/0/resources/limits/nvidia.com~1gpu")
     result = podtailor("test", write("t.yaml", f"- {{name: x, {case}}}"))
     assert (result.exit_code, words in result.output) == (status, True), result.output
+
+
+def test_the_note_of_growth_is_shown_as_added_to_a_stored_pod(podtailor, write):
+    flags = ["--config", write("grow.yaml", GROW)]
+    write("p.yaml", task_pod(ask={"memory": "3Gi"}))
+    write("stored.yaml", podtailor("mutate", "p.yaml", "--attempt", 2, *flags).stdout)
+    fields = json.loads(podtailor("explain", "stored.yaml", *flags, "-o", "json").stdout)["record"]["fields"]
+    [note] = [field for field in fields if field["path"].endswith("grown-from")]
+    assert (note["previous"], json.loads(note["value"])["memory"]["limits"]) == (None, "3Gi")
+
+
+def test_explain_gives_the_causes_of_failure_and_what_they_changed(podtailor, write):
+    growth = {"memory": {"factor": 2, "max": "1Ti", "after": ["OutOfMemory"]}}
+    flags = ["--config", write("grow.yaml", cluster_policy(rules=[{"name": "oom", "growOnRetry": growth}]))]
+    write("p.yaml", task_pod(ask={"memory": "4Gi", "failures": "Error,OutOfMemory"}))
+    third = prose(podtailor("explain", "p.yaml", "--attempt", 3, *flags))
+    assert "This is attempt 3 (after Error, OutOfMemory), which changes these" in third
+    assert "~ memory 8Gi rule oom growOnRetry was 4Gi" in third
+    assert "This is attempt 2 (after Error)." in prose(podtailor("explain", "p.yaml", "--attempt", 2, *flags))
+
+
+def test_a_lost_node_is_explained_though_flyte_2_does_not_count_it_as_an_attempt(podtailor, write):
+    policy = cluster_policy(rules=[pool_rule("on-demand", failures={"NodeLost": {"min": 1}})])
+    write("p.yaml", task_pod(ask={"failures": "NodeLost"}))
+    shown = prose(podtailor("explain", "p.yaml", "--config", write("spot.yaml", policy)))
+    assert "+ pool on-demand" in shown.partition("This is attempt 1 (after NodeLost), which changes")[2]
+
+
+def test_a_queue_that_a_rule_gives_the_job_itself_is_explained(podtailor, write):
+    rule = {"name": "queue", "defaults": {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "q"}}}}
+    flags = ["--config", write("p.yaml", cluster_policy(rules=[rule]))]
+    own, _, _ = prose(podtailor("explain", write("j.yaml", ray_job()), *flags)).partition("Role ")
+    assert "+ kueue.x-k8s.io/queue-name q rule queue defaults" in own

@@ -6,20 +6,23 @@ from pathlib import Path
 
 import pytest
 
+from tests.cli.builders import held_pod
 from tests.cli.explaining import flyte_pod, kubeconfig_with, podtailor, policy, prose, written
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
-from tests.support.helm import NAMESPACE
+from tests.support.helm import NAMESPACE, render
 from tests.support.installation import ENABLED, Installation
 from tests.support.jobs import batch_job
 from tests.support.objects import (
     make_namespace,
+    make_service_account,
     node,
     plain_pod,
     unique,
     wait_until_bound,
     wait_until_unschedulable,
 )
+from tests.support.replica import service_account_token
 from tests.support.tools import require
 from tests.support.waiting import wait_until
 
@@ -190,8 +193,9 @@ def test_a_pending_pod_tells_full_from_never_beside_the_scheduler_s_event(api, e
 
     manual = (Path(__file__).parents[3] / "docs/reference/explain.md").read_text()
     [expected] = re.findall(r"\$ podtailor explain pod/train -n vision\n(.*?)```", manual, re.DOTALL)
-    # The event has a time, and the words of one version of the scheduler.
-    assert shown.stdout.partition("Events")[0] == expected.partition("Events")[0]
+    assert shown.stdout.startswith(expected.removesuffix("...\n"))
+    assert "~ requests.cpu 16 override-template large was 1" in prose(shown)
+    assert "TailorPolicy/sizes changed: was 1, is 2" in prose(shown)
     assert re.search(r"FailedScheduling \(default-scheduler, .*1 Insufficient cpu", prose(shown))
     assert "needs cpu 16 (from override-template large); free 12" in prose(offline)
 
@@ -263,6 +267,52 @@ def test_an_author_who_may_read_only_pods_gets_the_record_and_is_told_the_rest_i
     assert "nodes: forbidden" in explanation["unread"]
 
 
+def test_the_chart_s_rights_for_authors_are_enough_in_their_namespaces_only(api, explain, plane, tmp_path):
+    namespace, other = make_namespace(api, ENABLED), make_namespace(api, ENABLED)
+    make_service_account(api, "default", "author")
+    subject = {"kind": "ServiceAccount", "name": "author", "namespace": "default"}
+    rights = render(
+        {"sharedNamespace": "shared", "authors": {"subjects": [subject], "namespaces": [namespace]}}
+    )
+    for granted in (each for each in rights if each["metadata"]["name"].startswith("podtailor-author")):
+        api.create(granted)
+    author = plane.write_kubeconfig(tmp_path / "author", service_account_token(api, "default", "author"))
+    pod = admitted(api, namespace, flyte_pod({"cpu": "1"}), CHART_POLICY)
+
+    def run(*arguments):
+        return podtailor(*arguments, "--kubeconfig", author)
+
+    wait_until(lambda: run("catalog", "--live", "-n", namespace).exit_code == 0, "the rights to take effect")
+    explanation = explain(pod, kubeconfig=author)
+    assert (explanation["unread"], drift(explanation)) == ([], {CHART_POLICY: "unchanged"})
+    for refused in (run("catalog", "--live", "-n", other), run("explain", "pod/x", "-n", other)):
+        assert refused.exit_code == 2
+        assert "authors.namespaces" in refused.stderr
+
+
+def test_drift_goes_by_the_pod_s_project(api, namespace, explain):
+    for project in ("vision", "speech"):
+        api.create(policy(project, "TailorPolicy", projects=[project]), namespace)
+    pod = flyte_pod({"cpu": "1"})
+    pod["metadata"]["labels"] = pod["metadata"]["labels"] | {"project": "vision"}
+    stored = admitted(api, namespace, pod, "TailorPolicy/vision")
+    assert drift(explain(stored)) == {CHART_POLICY: "unchanged", "TailorPolicy/vision": "unchanged"}
+
+
+def test_a_held_pod_says_why_and_what_stands_in_the_way_of_freeing_it(api, explain):
+    namespace = make_namespace(api)  # Not opted in yet, so that no replica takes the marks off.
+    pod = api.create(held_pod(cause="TailorPolicy/team@1 is invalid"), namespace)
+    assert "no longer opted in" in explain(pod)["held"]["remedies"][0]
+
+    api.patch("Namespace", namespace, {"metadata": {"labels": ENABLED}})
+    shown = prose(explain(pod, output="text"))
+    assert shown.startswith(f"Pod {namespace}/p is held")
+    assert "could not decide on it: TailorPolicy/team@1 is invalid" in shown
+    assert "podtailor deletes it and Flyte creates it again" in shown
+    assert f"kubectl delete pod p -n {namespace}" in shown
+    assert "needed no change" not in shown
+
+
 def test_without_n_the_context_s_namespace_is_used(api, namespace, plane, tmp_path):
     name = api.create(flyte_pod(), namespace)["metadata"]["name"]
     config = json.loads(plane.kubeconfig.read_text())
@@ -276,6 +326,7 @@ def test_without_n_the_context_s_namespace_is_used(api, namespace, plane, tmp_pa
     missing = podtailor(*command)
     assert missing.exit_code == 2
     assert f'in namespace default: pods "{name}" not found' in missing.stderr
+    assert all(label in missing.stderr for label in ("-l execution-id=", "-l flyte.org/run="))
 
 
 def test_a_stored_pod_is_explained_as_another_attempt(api, namespace, explain):
@@ -332,6 +383,7 @@ def test_kueue_s_reason_is_given_for_a_pod_or_a_job_that_it_holds(api, namespace
     workload(job, conditions=[reserved], admissionChecks=[{"name": "nodes", "state": "Pending"}])
     target = f"job.batch/{job['metadata']['name']}"
     shown = prose(podtailor("explain", target, "-n", namespace, "--kubeconfig", plane.kubeconfig))
+    assert re.match(r"Job \S+ waits for Kueue to admit it", shown)
     assert re.search(
         r"in the queue q, as Workload \S+ \* Admission check nodes is Pending Role worker was", shown
     )

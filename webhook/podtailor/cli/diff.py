@@ -13,7 +13,7 @@ from rich.text import Text
 from podtailor.cli.console import console, text
 from podtailor.cli.yaml_writer import to_yaml
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 
 _STYLES = {"-": "red", "+": "green"}
 

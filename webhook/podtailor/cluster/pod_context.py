@@ -26,6 +26,14 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _WORKLOADS = [
     Resource(f"kueue.x-k8s.io/{version}", "Workload", "workloads") for version in ("v1beta2", "v1beta1")
 ]
+_HINTS: dict[int | None, str] = {
+    403: "\nThe chart gives this right to `authors.subjects`, in the namespaces of `authors.namespaces`.",
+    404: (
+        "\nFlyte may have deleted it once it ended. To list a run's, on Flyte 1 and on Flyte 2:"
+        "\n  kubectl get {kind} -n {namespace} -l execution-id=NAME"
+        "\n  kubectl get {kind} -n flyte -l flyte.org/run=NAME"
+    ),
+}
 
 
 class PodContext:
@@ -45,7 +53,8 @@ class PodContext:
             )
         except ApiError as error:
             where = f"{kind.lower()}/{name} in namespace {self.namespace}"
-            raise InputError(f"can't read {where}: {refusal_of(error)}") from None
+            hint = _HINTS.get(error.status, "").format(kind=kind.lower(), namespace=self.namespace)
+            raise InputError(f"can't read {where}: {refusal_of(error)}{hint}") from None
 
     def workloads(self, selector: dict[str, str]) -> list[Json] | None:
         def read(resource: Resource) -> list[Json]:

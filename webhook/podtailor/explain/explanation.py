@@ -6,18 +6,21 @@ from podtailor.engine.admit import Decision, Outcome, admit
 from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.wording import as_warnings
 from podtailor.explain.cluster_view import ClusterView
+from podtailor.explain.held import Held, why_held
 from podtailor.explain.record.drift import Drift, Present, drift_since
 from podtailor.explain.record.provenance import Provenance, from_ledger, from_record
 from podtailor.explain.record.reader import has_record, read_record
-from podtailor.explain.retries import Retry, against_first_attempt, recorded_retry
+from podtailor.explain.retries import Retry, against_first_attempt, failures_of, is_retry, recorded_retry
 from podtailor.explain.scheduling.kueue import KueueWait, kueue_wait
 from podtailor.explain.scheduling.obstacles import Scheduling, judge_nodes, latest_events, scheduling_of
 from podtailor.explain.subject import (
+    ENABLED,
     NOT_SENT,
     DecidedPod,
     decided_pods,
     has_selected_labels,
     is_only_checked,
+    opt_in_of,
     pods_in,
     with_each_pod,
 )
@@ -25,12 +28,13 @@ from podtailor.explain.trial import Trial
 from podtailor.kube.jobs import is_job
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.attempts import attempt_of, with_attempt
+from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.files.config import Config
-from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.layers import POD, built_in
+from podtailor.policy.held import is_marked
 
 _FOLLOWS = built_in("follows the template").id
 
@@ -80,6 +84,8 @@ class Explanation:
     retry: Retry | None = None
     kueue: KueueWait | None = None
     roles: list["Explanation"] = field(default_factory=list)
+    phase: str | None = None  # of a pod that was read from the cluster
+    held: Held | None = None
 
 
 def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> Explanation:
@@ -90,12 +96,15 @@ def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> 
         _explain_decided(trial, each, first, config, cluster) for each, first in _with_firsts(trial, pods)
     ]
     if subject.is_job:
-        admission = Decided(decision.outcome, _problems(decision), [], list(decision.warnings), [])
+        admission = Decided(
+            decision.outcome, _problems(decision), from_ledger(decision.fields), list(decision.warnings), []
+        )
         whole = Explanation(subject.namespace, subject.name, admission, kind=subject.kind, roles=parts)
     else:
         [whole] = parts
     if whole.admission:
         whole.admission.warnings[:0] = trial.gap_warnings
+    whole.held = why_held(subject.object, subject.namespace, _refusals(trial.settings), None)
     whole.unread = cluster.gaps if cluster else []
     return whole
 
@@ -106,11 +115,19 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
     parts = [_explain_recorded(stored, pod_set, pod, present) for pod_set, pod in pods_in(stored)]
     if is_job(stored):
         whole = Explanation(metadata["namespace"], metadata["name"], kind=stored["kind"], roles=parts)
+        if has_record(stored):  # A rule has changed the job's own labels.
+            whole.record = _recorded({"metadata": metadata, "spec": {"containers": []}})
     else:
         [whole] = parts
     whole.kueue, whole.unread = kueue_wait(stored, cluster), cluster.gaps
-    gpu = present.catalog.settings(present.namespace).gpu
-    is_pending = dig(stored, ("status", "phase")) == "Pending"
+    whole.phase = None if is_job(stored) else dig(stored, ("status", "phase"))
+    settings = present.catalog.settings_for(present.namespace, stored)
+    namespace = present.objects.get(("Namespace", present.namespace))
+    is_enabled = opt_in_of(namespace) == "true" if namespace else None
+    whole.held = why_held(stored, present.namespace, _refusals(settings), is_enabled)
+    if whole.held:  # It has not been tailored, so there is no point in holding it against nodes.
+        return whole
+    gpu, is_pending = settings.gpu, whole.phase == "Pending"
     for part, (_, pod) in zip(parts, pods_in(stored), strict=True):
         if part.record and (is_pending or config.nodes):
             scheduling = part.scheduling = scheduling_of(pod)
@@ -122,10 +139,14 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
     return whole
 
 
+def _refusals(settings: Settings) -> list[str]:
+    return list(map(str, settings.faults))
+
+
 def _with_firsts(trial: Trial, pods: list[DecidedPod]) -> list[tuple[DecidedPod, Decision | None]]:
     """Pair each pod with the decision that its first attempt would get, or with None if it is no retry."""
-    is_retry = any(attempt_of(each.pod) > 1 and not has_record(each.pod) for each in pods)
-    if not is_retry or trial.decision.problems or is_only_checked(trial.given):
+    has_retry = any(is_retry(each.pod) and not has_record(each.pod) for each in pods)
+    if not has_retry or trial.decision.problems or is_only_checked(trial.given):
         return [(each, None) for each in pods]
     first = with_each_pod(trial.given, lambda pod: with_attempt(pod, 1))
     firsts = decided_pods(first, admit(first, trial.settings, whole_ledger=True))
@@ -153,8 +174,11 @@ def _explain_decided(
         explanation.record = _recorded(pod)
         explanation.retry = recorded_retry(pod, explanation.record.fields)
         fields = explanation.record.fields + [each for each in fields if each.layer != POD.id]
-    elif (attempt := attempt_of(pod)) > 1:
-        explanation.retry = against_first_attempt(attempt, decision, first) if first else Retry(attempt, [])
+    elif is_retry(pod):
+        attempt = attempt_of(pod)
+        explanation.retry = (
+            against_first_attempt(attempt, decision, first) if first else Retry(attempt, [], failures_of(pod))
+        )
     if not trial.decision.problems and (config.nodes or cluster):
         explanation.scheduling = scheduling_of(decision.pod)
         judge_nodes(
@@ -181,8 +205,8 @@ def _restated_sizes(decided: DecidedPod, gpu: GpuSettings) -> list[Provenance]:
 
 def _explain_recorded(stored: Json, pod_set: PodSet | None, pod: Json, present: Present) -> Explanation:
     metadata, record = stored["metadata"], _recorded(pod)
-    record.drift = drift_since(read_record(pod), metadata["creationTimestamp"], present)
-    if record.state == "absent":
+    record.drift = [] if is_marked(stored) else drift_since(read_record(pod), stored, present)
+    if record.state == "absent" and not is_marked(stored):
         record.notes.append(_why_no_record(metadata, present.objects.get(("Namespace", present.namespace))))
     role, retry = pod_set.title if pod_set else None, recorded_retry(pod, record.fields)
     return Explanation(metadata["namespace"], metadata["name"], record=record, role=role, retry=retry)
@@ -203,6 +227,6 @@ def _recorded(pod: Json) -> Recorded:
 def _why_no_record(metadata: Json, namespace: Json | None) -> str:
     if not has_selected_labels(metadata):
         return f"{NOT_SENT}."
-    if namespace and dig(namespace, ("metadata", "labels", f"{PREFIX}enabled")) not in ("true", "audit"):
-        return f"Its namespace has not opted in: it lacks the label {PREFIX}enabled=true."
+    if namespace and not opt_in_of(namespace):
+        return f"Its namespace has not opted in: it lacks the label {ENABLED}=true."
     return "It needed no change, or podtailor did not see it. `podtailor doctor` tells whether pods are seen."

@@ -60,6 +60,8 @@ class Summary:
         sections[decision.outcome.title()] += _by_source(decision.problems)
         sections["Warnings"] += _by_source(decision.cautions)
         sections["Not rewound in full"] += (("its record", gap) for gap in trial.gaps)
+        if subject.is_job and not decision.problems:  # A rule may change the job's own labels.
+            sections["Altered"] += _alterations(changes(decision.fields))
         for pod_set, _, each in () if decision.problems else decided_pods(trial.given, decision):
             if each.outcome is Outcome.PATCHED:
                 sections["Altered"] += _in_role(pod_set, _alterations(changes(each.fields)))

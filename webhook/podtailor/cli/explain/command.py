@@ -34,6 +34,10 @@ Examples:
   # What was done to a running pod; if it is Pending, why
   podtailor explain pod/f3a9c1-n0-0 -n vision-production
 \b
+  # Find that name by its run, on Flyte 1 and on Flyte 2
+  kubectl get pods -n vision-production -l execution-id=f3a9c1
+  kubectl get pods -n flyte -l flyte.org/run=f3a9c1
+\b
   # What its third attempt would get
   podtailor explain pod/f3a9c1-n0-0 -n vision-production --attempt 3
 \b
@@ -102,9 +106,7 @@ def _explain_subjects(
     for subject in subjects:
         if not subject.is_sent_to_webhook:
             warn(f"{subject}: {NOT_SENT}")
-        trial = run_trial(
-            subject, config.catalog.settings(subject.namespace), attempt=attempt, whole_ledger=True
-        )
+        trial = run_trial(subject, config.catalog, attempt=attempt, whole_ledger=True)
         yield explain_trial(trial, config, _cluster(sources, subject.namespace) if sources.live else None)
 
 

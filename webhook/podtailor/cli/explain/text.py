@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from podtailor.cli.console import counted
 from podtailor.cli.explain.fields import LayerNames, layers_in, print_fields
+from podtailor.cli.explain.verdict import verdict_of
 from podtailor.cli.page import Page
-from podtailor.engine.admit import Outcome
 from podtailor.explain.explanation import Decided, Explanation, Recorded
 from podtailor.explain.record.drift import Drift, State
+from podtailor.explain.retries import Retry
 from podtailor.explain.scheduling.nodes import Mismatch
 from podtailor.explain.scheduling.obstacles import Scheduling
 from podtailor.kube.node_fit import Fit, ObstacleKind
@@ -17,12 +18,6 @@ from podtailor.policy.fragments.layers import LayerId
 _MAX_GROUPS = 8
 _MAX_EXAMPLES = 3
 
-_OUTCOMES = {
-    Outcome.ALLOWED: ("is allowed as it is", "bold"),
-    Outcome.PATCHED: ("is changed", "bold"),
-    Outcome.DENIED: ("is denied", "bold red"),
-    Outcome.FAILED: ("fails, through no fault of its author", "bold red"),
-}
 _RECORDS = {
     "complete": "was recorded at admission as follows",
     "truncated": "was recorded at admission, in part, as follows",
@@ -34,7 +29,7 @@ _DRIFTS = {
     State.CHANGED: ("changed: was {admitted}, is {now}", "yellow"),
     State.REPLACED: ("replaced by a newer object", "yellow"),
     State.DELETED: ("deleted", "yellow"),
-    State.DESELECTED: ("no longer selects this namespace", "yellow"),
+    State.DESELECTED: ("no longer selects it", "yellow"),
     State.ADDED: ("applies now, and did not then", "yellow"),
     State.UNKNOWN: ("can't tell", ""),
 }
@@ -48,13 +43,14 @@ _VERDICTS = {
 
 def print_explanation(explanation: Explanation) -> None:
     page, names = Page(), LayerNames(_layers(explanation))
-    subject = f"{explanation.kind} {explanation.namespace}/{explanation.name}"
-    if not (explanation.admission or explanation.record):
-        page.paragraph(f"{subject} has {counted(len(explanation.roles), 'pod template')}.", style="bold")
-    _print_part(page, subject, explanation, names)
+    _print_verdict(page, f"{explanation.kind} {explanation.namespace}/{explanation.name}", explanation)
+    _print_waits(page, explanation)
+    _print_details(page, explanation, names)
     for role in _shown_roles(explanation):
-        page.blank()
-        _print_part(page, f"Role {role.role}", role, names)
+        if role.admission:
+            page.blank()
+            _print_verdict(page, f"Role {role.role}", role)
+        _print_details(page, role, names)
     legend = [f"{origin}: {', '.join(layers)}" for origin, layers in names.legend().items()]
     _print_list(page, "Where the layers are written", legend)
     _print_list(page, "Could not be read", explanation.unread)
@@ -69,32 +65,50 @@ def _shown_roles(job: Explanation) -> list[Explanation]:
     ]
 
 
-def _print_part(page: Page, subject: str, explanation: Explanation, names: LayerNames) -> None:
-    if admission := explanation.admission:
-        words, style = _OUTCOMES[admission.outcome]
-        page.paragraph(f"{subject} {words}.", style=style)
-        _print_admission(page, admission, names)
-    if record := explanation.record:
-        if admission:
-            page.blank()
-        page.paragraph(f"{'It' if admission else subject} {_RECORDS[record.state]}.", style="bold")
-        _print_record(page, record, names)
-    if retry := explanation.retry:
-        page.heading(
-            f"This is attempt {retry.attempt:,}" + (", which changes these." if retry.fields else ".")
-        )
-        if retry.fields:
-            print_fields(page, retry.fields, names)
+def _print_verdict(page: Page, subject: str, explanation: Explanation) -> None:
+    words, style = verdict_of(explanation)
+    page.paragraph(f"{subject} {words}.", style=style)
+
+
+def _print_waits(page: Page, explanation: Explanation) -> None:
+    """Print why Hold or Kueue keeps the pod or job from starting."""
+    if held := explanation.held:
+        _print_list(page, "Why", [held.cause], "yellow")
+        _print_list(page, "What frees it", held.remedies)
+        page.row([2], "*", "To delete it by hand:")
+        page.command(held.command, 4)
     if wait := explanation.kueue:
-        where = (
-            f" in the queue {wait.queue}" if wait.queue else "",
-            wait.workload and f", as Workload {wait.workload}",
-        )
-        page.heading(f"Kueue holds it{''.join(filter(None, where))}")
+        queue = f" in the queue {wait.queue}" if wait.queue else ""
+        page.heading(f"Kueue holds it{queue}" + (f", as Workload {wait.workload}" if wait.workload else ""))
         for reason in wait.reasons:
             page.row([2], "*", (reason, "yellow"))
-    if explanation.scheduling:
-        _print_scheduling(page, explanation.scheduling, names)
+
+
+def _print_details(page: Page, explanation: Explanation, names: LayerNames) -> None:
+    scheduling = explanation.scheduling
+    # Whoever asks about a Pending pod wants to know why it waits, so that comes before its fields.
+    is_pending = explanation.phase == "Pending"
+    if scheduling and is_pending:
+        _print_scheduling(page, scheduling, names)
+    if explanation.admission:
+        _print_admission(page, explanation.admission, names)
+    if record := explanation.record:
+        subject = f"Role {explanation.role}" if explanation.role and not explanation.admission else "It"
+        page.heading(f"{subject} {_RECORDS[record.state]}.")
+        _print_record(page, record, names)
+    if explanation.retry:
+        _print_retry(page, explanation.retry, names)
+    if scheduling and not is_pending:
+        _print_scheduling(page, scheduling, names)
+
+
+def _print_retry(page: Page, retry: Retry, names: LayerNames) -> None:
+    after = f" (after {', '.join(retry.failures)})" if retry.failures else ""
+    page.heading(
+        f"This is attempt {retry.attempt:,}{after}" + (", which changes these." if retry.fields else ".")
+    )
+    if retry.fields:
+        print_fields(page, retry.fields, names)
 
 
 def _layers(explanation: Explanation) -> Iterator[LayerId]:

@@ -15,10 +15,12 @@ from podtailor.cli.offline_warnings import config_warnings
 from podtailor.cli.options import attempt_option, source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.yaml_writer import to_yaml
+from podtailor.engine.admit import Outcome
 from podtailor.explain.record.rewind import as_created
 from podtailor.explain.subject import MANAGED, Subject
 from podtailor.explain.trial import Trial, run_trial
 from podtailor.kube.tree import Json
+from podtailor.policy.held import can_be_held
 from podtailor.report.summary import Summary
 
 EXAMPLES = """\b
@@ -62,7 +64,7 @@ def mutate(file: str, output: str | None, rewind: bool, attempt: int | None, sou
         warn(warning)
 
     def trial_of(subject: Subject) -> Trial:
-        return run_trial(subject, config.catalog.settings(subject.namespace), rewind, attempt)
+        return run_trial(subject, config.catalog, rewind, attempt)
 
     if output == "summary":
         summary = Summary()
@@ -87,11 +89,11 @@ def _show(trials: Iterable[Trial], subjects: Sequence[Subject], output: str) -> 
     results: list[Json] = []
     for trial in trials:
         # Apply the patch as the API server would, so that a wrong patch shows here too.
-        result = jsonpatch.apply_patch(unshared(trial.given), list(trial.decision.patch), in_place=True)
+        result = jsonpatch.apply_patch(unshared(trial.arrived), list(trial.patch), in_place=True)
         if output == "yaml":
             write(("---\n" * bool(results) + to_yaml(result)).encode())
         elif output == "patch":
-            write_json(trial.decision.patch)
+            write_json(trial.patch)
         elif output == "diff":
             _print_changes(trial, result)
         results.append(result)
@@ -114,6 +116,8 @@ def _allowed(trials: Iterable[Trial]) -> Iterator[Trial]:
             )
         for warning in trial.warnings:
             warn(f"{subject}: {warning}")
+        if decision.outcome is Outcome.FAILED and can_be_held(trial.arrived):
+            warn(f"{subject}: under failurePolicy: Hold it would be stored and held, instead of refused")
         if decision.problems:
             say((f"{decision.outcome.title()}: ", "bold red"), f"{subject}: {decision.message}", stderr=True)
         else:
@@ -122,7 +126,7 @@ def _allowed(trials: Iterable[Trial]) -> Iterator[Trial]:
 
 def _print_changes(trial: Trial, result: Json) -> None:
     subject = trial.subject
-    before = as_created(subject.object) if trial.is_rewound else trial.given
+    before = as_created(subject.object) if trial.is_rewound else trial.arrived
     if lines := pod_diff(before, result):
         say((f"--- {subject}{' (as stored)' if trial.is_rewound else ''}", "bold"))
         say((f"+++ {subject} (tailored)", "bold"))

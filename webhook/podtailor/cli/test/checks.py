@@ -20,6 +20,7 @@ from podtailor.kube.resources import SIDES
 from podtailor.kube.schema import CONTAINER_LISTS, STRUCTS
 from podtailor.kube.tree import Json, dig
 from podtailor.lint.fragments import in_words
+from podtailor.policy.held import without_marks
 from podtailor.policy.problems import Invalid, Location, Problem, listing, suggest
 
 # Prefixes of the tolerations, the volume and the mount that an API server adds to every pod.
@@ -42,7 +43,7 @@ class CaseResult(NamedTuple):
 
 def judge(prepared: Prepared) -> CaseResult:
     """Run a case, and return each unmet expectation. Raises Invalid if it names a field that no pod has."""
-    pod, expect = prepared.pod, prepared.case.expect
+    pod, expect = without_marks(prepared.pod), prepared.case.expect  # The server takes Hold's marks off too.
     if expect.roles and not is_job(pod):
         raise Invalid([Problem(("expect", "roles"), "is for a job, and this case has a pod")])
     decision = admit(pod, prepared.settings)

@@ -8,6 +8,7 @@ from podtailor.explain.record.reader import Applied
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.objects import origin_of
+from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
 
 FILES = "files"  # In `Present.unread`, this stands for the server's own --config files.
@@ -23,7 +24,7 @@ class State(StrEnum):
     CHANGED = "changed"
     REPLACED = "replaced"  # by a newer object of the same name, whose generations start again
     DELETED = "deleted"
-    DESELECTED = "deselected"  # the same policy, but the namespace's labels have changed
+    DESELECTED = "deselected"  # the same policy, but the labels of the namespace or the pod have changed
     ADDED = "added"
     UNKNOWN = "unknown"
 
@@ -52,12 +53,10 @@ class Present:
             self.objects.setdefault((obj["kind"], obj["metadata"]["name"]), obj)
 
 
-def drift_since(record: Applied | None, created: str, present: Present) -> list[Drift]:
-    """Return the state of each policy and template that applied to a pod, or applies now.
-
-    `created` is the pod's creationTimestamp. Such timestamps are all in UTC, so they compare as text.
-    """
-    settings = present.catalog.settings(present.namespace)
+def drift_since(record: Applied | None, stored: Json, present: Present) -> list[Drift]:
+    """Return the state of each policy and template that applied to a stored pod or job, or applies now."""
+    settings = present.catalog.settings_for(present.namespace, stored)
+    created = stored["metadata"]["creationTimestamp"]  # Such timestamps are in UTC, so they compare as text.
     layers = dict.fromkeys(change.layer for change in record.changes) if record else {}
     named = [*record.policies, *record.audited] if record else []
     admitted = _versions([*named, *(layer.origin for layer in layers if layer.origin)])
@@ -85,16 +84,15 @@ def drift_since(record: Applied | None, created: str, present: Present) -> list[
 
     drifts = [drift_of(key, version) for key, version in admitted.items()]
     is_complete = record is not None and not record.truncated
-    for key, now in _versions([*settings.origins, *_templates_now(layers, present)]).items():
+    for key, now in _versions([*settings.origins, *_templates_now(layers, settings)]).items():
         if key not in admitted:
             state = State.ADDED if is_complete or is_newer(key) else State.UNKNOWN
             drifts.append(Drift("/".join(key), state, None, now))
     return drifts
 
 
-def _templates_now(layers: Iterable[LayerId], present: Present) -> Iterator[Origin]:
+def _templates_now(layers: Iterable[LayerId], settings: Settings) -> Iterator[Origin]:
     """Yield the objects that would supply the pod's templates today. A new one may hide the one it used."""
-    settings = present.catalog.settings(present.namespace)
     for layer in layers:
         is_template = layer.kind in (LayerKind.TEMPLATE, LayerKind.OVERRIDE_TEMPLATE)
         if is_template and (template := settings.template(layer.subject)):

@@ -10,9 +10,13 @@ from podtailor.explain.record.reader import Applied
 from podtailor.kube.placement import TERMS_PATH, Placement
 from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Entry, Json, Path, put
+from podtailor.policy.annotations.keys import GROWN_FROM, SIZED_FROM
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.layers import LayerId
 from podtailor.policy.fragments.merge_rules import Assign, edits_of
+
+# The `podtailor.io/` annotations that podtailor adds. An author's are never shown: they may hold env values.
+_NOTES = (GROWN_FROM, SIZED_FROM)
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def fields_of(pod: Json) -> Iterator[tuple[Path, Any]]:
         yield (*TERMS_PATH, Entry(key)), condition
     for part in ("labels", "annotations"):
         for key, value in (metadata.get(part) or {}).items():
-            if part == "labels" or not key.startswith(PREFIX):  # `override` may hold env values
+            if part == "labels" or key in _NOTES or not key.startswith(PREFIX):
                 yield ("metadata", part, key), value
 
 
