@@ -136,3 +136,44 @@ def test_unusable_input_names_the_cause(podtailor, flags, complaint):
     result = podtailor("report", *flags, stdin='{"message":"listening"}')
     assert result.exit_code == 2
     assert complaint in result.stderr
+
+
+def test_each_shed_review_of_a_pod_is_a_failure(report):
+    def shed(route):
+        return line(None, message="review shed", route=route, cause="deadline")
+
+    counts = report([shed("mutate"), shed("mutate"), shed("validate"), line("a")])
+    assert (counts["admitted"], counts["failed"], counts["skipped"]) == (1, 2, 1)
+    assert [(each["reason"], each["pods"]) for each in counts["refusals"]] == [("overload", 2)]
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_gpus_add_up_beyond_64_bits(podtailor, form):
+    pods = [task_pod(name, resources={"limits": {GPU: "9e18"}}) for name in "abc"]
+    for given in (json.dumps(pod_list(*pods)), "\n".join(line(name, gpus="9e18") for name in "abc")):
+        assert str(27 * 10**18) in podtailor("report", "-o", form, stdin=given).stdout.replace(",", "")
+
+
+def test_retries_are_counted_by_how_the_attempt_before_ended(report):
+    notes = {"a": ["Error", "OutOfMemory"], "b": ["OutOfMemory"], "c": ["NodeLost"], "d": []}
+    lines = [line(name, failures=causes) for name, causes in notes.items()]
+    pods = [task_pod(name, ask={"failures": ",".join(causes)}) for name, causes in notes.items()]
+    for given in (lines, [json.dumps(pod_list(*pods))]):
+        assert report(given)["retries"] == {"OutOfMemory": 2, "NodeLost": 1}
+
+
+def test_rows_and_unused_templates_go_by_project_and_domain(report, write):
+    teams = [cluster_policy(name, projects=[name], templates={"large": {}}) for name in ("vision", "speech")]
+    scope = {"project": "vision", "domain": "production"}
+    pod = task_pod(ask={"template": "large"}, labels={"flyte.org/run": "r", "flyte.org/action": "a", **scope})
+    for given in (line("a", templates=["large"], **scope), json.dumps(pod)):
+        counts = report([given], "--by", "project,domain", "--config", write("p.yaml", *teams))
+        assert counts["rows"] == [scope | {"pods": 1, "refused": 0, "gpus": {}}]
+        assert [each["object"] for each in counts["unused"]] == ["speech"]
+
+
+def test_a_held_pod_is_a_failure_and_holds_no_gpu(report):
+    pod = task_pod(resources={"limits": {GPU: 2}})
+    pod["metadata"]["labels"]["podtailor.io/held"] = "true"
+    counts = report([json.dumps(pod)])
+    assert (counts["failed"], counts["gpus"], counts["refusals"][0]["reason"]) == (1, {}, "held")

@@ -15,6 +15,7 @@ COMMANDS = {
     "lint": "Check policies, with file:line for each mistake.",
     "test": "Run your own cases against your policies.",
     "report": "Count who asks for what, from pods or the log.",
+    "recommend": "Size tasks from what they used, as Prometheus saw it.",
     "doctor": "Check a live installation end to end.",
 }
 
@@ -52,6 +53,9 @@ class _LazyGroup(click.Group):
             from podtailor.cli.console import printable  # Imported late, so that the server never loads rich.
 
             raise UnusableInput("\n".join(map(printable, str(error).split("\n")))) from None
+        except MemoryError:
+            pass  # The traceback keeps the input in memory, so report only after leaving this block.
+        raise UnusableInput("ran out of memory; split the input, for example by namespace")
 
 
 @click.group(

@@ -1,7 +1,7 @@
 """Adds up who asks for what, and finds the templates and accelerators that nobody asks for."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
@@ -12,7 +12,7 @@ from podtailor.policy.catalog.objects import CLUSTER_POLICY
 from podtailor.policy.files.config import Config, Document
 from podtailor.policy.flyte import task_names
 
-COLUMNS = ("namespace", "template", "accelerator", "task")
+COLUMNS = ("namespace", "project", "domain", "template", "accelerator", "task")
 
 
 class UseOutcome(StrEnum):
@@ -22,10 +22,18 @@ class UseOutcome(StrEnum):
     AUDITED = "audited"  # let through as it came
 
 
+class PodScope(NamedTuple):
+    """What decides which policies apply to a pod. A label that it lacks is None."""
+
+    namespace: str
+    project: str | None
+    domain: str | None
+
+
 class Use(NamedTuple):
     """What one pod or job asked for, and what came of it."""
 
-    namespace: str
+    scope: PodScope
     task: str
     templates: tuple[str, ...]
     accelerators: tuple[str, ...]
@@ -33,6 +41,22 @@ class Use(NamedTuple):
     result: UseOutcome
     cause: tuple[str, str] = ("", "")  # of a refusal: its reason, and the annotation or layer at fault
     is_job: bool = False
+    would_deny: tuple[str, ...] = ()  # the policies that an audit found would deny it
+    last_failure: str = ""  # why the attempt before this one ended, if that was noted
+
+
+@dataclass
+class Examples:
+    """The first message of each kind of refusal. Uses leave messages out, so that equal ones add up."""
+
+    refusals: dict[tuple[str, str], str] = field(default_factory=dict)  # by `Use.cause`
+    audits: dict[tuple[str, str], str] = field(default_factory=dict)  # by policy and namespace
+
+    def add(self, use: Use, error: str | None, denials: Mapping[str, str]) -> None:
+        if error is not None:
+            self.refusals.setdefault(use.cause, error)
+        for policy, message in denials.items():
+            self.audits.setdefault((policy, use.scope.namespace), message)
 
 
 @lru_cache(maxsize=1024)
@@ -61,7 +85,7 @@ class Definition(NamedTuple):
     namespace: str  # empty for a cluster policy
 
 
-class Usage:
+class UsageCounts:
     def __init__(self, by: Sequence[str]) -> None:
         self.by = by
         self.total = Tally()
@@ -69,15 +93,20 @@ class Usage:
         self.admitted_jobs = 0
         self.rows: dict[tuple[str, ...], Tally] = {}
         self.refusals: Counter[tuple[UseOutcome, str, str]] = Counter()
-        self._asked: set[tuple[str, str, str]] = set()  # namespace, what and name
+        self.would_deny: Counter[tuple[str, str]] = Counter()  # by policy and namespace
+        self.retries: Counter[str] = Counter()  # by why the attempt before ended
+        self._asked: set[tuple[PodScope, str, str]] = set()  # where, what and its name
 
     @property
     def namespaces(self) -> set[str]:
-        return {namespace for namespace, _, _ in self._asked}
+        return {scope.namespace for scope, _, _ in self._asked}
 
     def add(self, use: Use, times: int = 1) -> None:
-        self._asked.update((use.namespace, "template", name) for name in use.templates)
-        self._asked.update((use.namespace, "accelerator", name) for name in use.accelerators)
+        self._asked.update((use.scope, "template", name) for name in use.templates)
+        self._asked.update((use.scope, "accelerator", name) for name in use.accelerators)
+        self.would_deny.update({(policy, use.scope.namespace): times for policy in use.would_deny})
+        if use.last_failure:
+            self.retries[use.last_failure] += times
         if use.result in (UseOutcome.DENIED, UseOutcome.FAILED):
             self.refusals[use.result, *use.cause] += times
         elif use.is_job:  # its pods are counted as they come
@@ -86,7 +115,7 @@ class Usage:
         self.results[use.result] += times
         self.total.add(use, times)
         values = {
-            "namespace": [use.namespace],
+            **{column: [value or ""] for column, value in use.scope._asdict().items()},
             "template": dict.fromkeys(use.templates or [""]),
             "accelerator": [",".join(use.accelerators)],
             "task": [use.task],
@@ -106,9 +135,9 @@ class Usage:
         )
 
 
-def _definition_of(config: Config, namespace: str, what: str, name: str) -> Definition | None:
-    """Return the template or accelerator that this name means in a namespace."""
-    settings = config.catalog.settings(namespace)
+def _definition_of(config: Config, scope: PodScope, what: str, name: str) -> Definition | None:
+    """Return the template or accelerator that this name means to a pod in that scope."""
+    settings, namespace = config.catalog.settings(*scope), scope.namespace
     found = settings.template(name) if what == "template" else settings.accelerators.get(name)
     if found is None:
         return None

@@ -1,24 +1,40 @@
-"""Reads what a stored pod or job asked for, and the GPUs that it holds."""
+"""Reads what a stored pod or job asked for, the GPUs that it holds, and what audits made of it."""
 
 from podtailor.engine.admit import admit
 from podtailor.explain.devices import gpus_of
-from podtailor.explain.subject import Subject, decided_pods
+from podtailor.explain.record.reader import read_record
+from podtailor.explain.subject import Subject, decided_pods, pods_in
+from podtailor.policy import held
+from podtailor.policy.attempts import noted_causes
 from podtailor.policy.catalog.settings import Settings, combine
-from podtailor.report.usage import Use, UseOutcome, task_of
+from podtailor.report.audits import denials_in
+from podtailor.report.usage import Examples, PodScope, Use, UseOutcome, task_of
 
 _NO_POLICY = combine()
 
 
-def use_of(subject: Subject, settings: Settings) -> Use:
-    """Return a stored object's use, which counts as admitted. The engine only parses its annotations."""
+def use_of(subject: Subject, settings: Settings, examples: Examples) -> Use:
+    """Return a stored object's use, and add its messages to `examples`. Unless held, it was admitted."""
+    labels = subject.metadata.get("labels") or {}
+    # The engine is run only to parse the annotations, with their `tasks`, `roles` and `on-retry`.
     pods = decided_pods(subject.object, admit(subject.object, _NO_POLICY))
     asked = [each.decision.plan.annotations for each in pods if each.decision.plan]
-    return Use(
-        subject.namespace,
-        task_of((subject.metadata.get("labels") or {}).get("task-name") or ""),
+    denials: dict[str, str] = {}
+    for record in filter(None, (read_record(pod) for _, pod in pods_in(subject.object))):
+        for origin, lines in record.audits.items():
+            denials = denials_in(lines, origin) | denials
+    is_held = held.is_marked(subject.object)
+    use = Use(
+        PodScope(subject.namespace, labels.get("project"), labels.get("domain")),
+        task_of(labels.get("task-name") or ""),
         tuple(name for each in asked for name in (*each.template, *each.override_template)),
         tuple(dict.fromkeys(name for each in asked for name in each.accelerators)),
-        () if subject.is_job else tuple(gpus_of(subject.object, settings.gpu).items()),
-        UseOutcome.ADMITTED,
-        is_job=subject.is_job,
+        () if subject.is_job or is_held else tuple(gpus_of(subject.object, settings.gpu).items()),
+        UseOutcome.FAILED if is_held else UseOutcome.ADMITTED,
+        ("held", "") if is_held else ("", ""),
+        subject.is_job,
+        tuple(denials),
+        "".join(noted_causes(subject.object)[-1:]),
     )
+    examples.add(use, (held.cause_of(subject.object) or "no replica answered") if is_held else None, denials)
+    return use

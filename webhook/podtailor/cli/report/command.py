@@ -1,27 +1,29 @@
 """`podtailor report`: counts who asks for what, from pods or from the server's log."""
 
+import gzip
 import io
 import json
 import re
 import sys
+import zlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import click
 
-from podtailor.cli.console import progress, warn, write_json
+from podtailor.cli.console import progress, warn, write
 from podtailor.cli.inputs import read_subjects
 from podtailor.cli.offline_warnings import selector_warnings
 from podtailor.cli.options import source_options
-from podtailor.cli.report.log_reader import MARK, Log, read_log
+from podtailor.cli.report.log_formats import CHUNK_LENGTH, DECISION, find_entries
+from podtailor.cli.report.log_reader import Counted, read_log
 from podtailor.cli.report.output import Report, as_json, print_report
 from podtailor.cli.sources import Sources
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Source
 from podtailor.policy.problems import InputError, suggest
-from podtailor.report.usage import COLUMNS, Usage
+from podtailor.report.usage import COLUMNS, UsageCounts
 from podtailor.report.uses import use_of
 
 EXAMPLES = """\b
@@ -30,12 +32,17 @@ Examples:
   kubectl logs -n podtailor -l app.kubernetes.io/name=podtailor --tail=-1 |
     podtailor report --live
 \b
-  # The GPUs of today's pods, by task
-  kubectl get pods -A -o json | podtailor report --by namespace,task
+  # The GPUs of today's pods, by project and task
+  kubectl get pods -A -o json | podtailor report --by project,task
+\b
+  # What audits would have denied, from an exported log
+  podtailor report last-week.json.gz
 """
 
 _HEAD_BYTES = 2**16
-_MAX_LINE_LENGTH = 2**20  # longer than any line that the server writes
+_GZIP_MAGIC = b"\x1f\x8b"
+_NO_DECISIONS = "the server logs decisions at level info, and `kubectl logs -l` needs --tail=-1"
+_UNKNOWN_FORMAT = "export the log as JSON or as raw lines, as `gcloud logging read --format=json` does"
 _STARTS_AN_OBJECT = re.compile(r'^(?:- )?(?:apiVersion|kind):|\A[\s\[{]*"(?:apiVersion|kind|metadata)"', re.M)
 
 
@@ -60,74 +67,82 @@ def _columns(ctx: click.Context, param: click.Parameter, text: str) -> list[str]
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
 @source_options()
 def report(file: str | None, by: list[str], output: str, sources: Sources) -> None:
-    """Count who asks for what, the GPUs granted, and denials by cause.
+    """Count who asks for what, the GPUs granted, denials by cause, and what audits would deny.
 
-    FILE, or else standard input, holds the server's log or pods. Given the policies, this also lists the
-    templates and accelerators that nobody asked for.
+    FILE, or else standard input, holds pods or the server's log, as kubectl, stern, logcli, Cloud Logging or
+    Docker give it. It may be gzipped. Given the policies, this also lists the templates and accelerators that
+    nobody asked for.
     """
     if file is None and sys.stdin.isatty():
         raise click.UsageError("Give a FILE of the server's log or of pods, or pipe one in.")
     config = sources.load(only=sources.namespace)
-    if file in (None, "-"):
-        log = _read("<stdin>", sys.stdin.buffer, None, config.catalog, sources, "task" in by)
-    else:
-        try:
-            with Path(file).open("rb") as stream:
-                size = Path(file).stat().st_size or None
-                log = _read(file, stream, size, config.catalog, sources, "task" in by)
-        except OSError as error:
-            raise InputError(f"{file}: {error.strerror}") from None
+    name = "<stdin>" if file in (None, "-") else str(file)
+    try:
+        with click.open_file(file or "-", "rb") as stream:
+            log = _read(name, stream, config.catalog, sources.namespace, "task" in by)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: is a damaged or incomplete gzip file: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
 
-    usage = Usage(by)
+    usage = UsageCounts(by)
     for use, times in log.uses.items():
-        if sources.namespace in (None, use.namespace):
+        if sources.namespace in (None, use.scope.namespace):
             usage.add(use, times)
     for warning in selector_warnings(config, sources, usage.namespaces):
         warn(warning)
     unused = None if sources.is_empty else usage.unused(config, sources.namespace or "default")
     if output == "json":
-        write_json(as_json(Report(usage, log, unused)))
+        # orjson would refuse a sum of GPUs that needs more than 64 bits.
+        write(f"{json.dumps(as_json(Report(usage, log, unused)), indent=2)}\n".encode())
     else:
         print_report(Report(usage, log, unused))
 
 
 def _read(
-    name: str, stream: IO[bytes], size: int | None, catalog: Catalog, sources: Sources, keeps_tasks: bool
-) -> Log:
-    buffered = io.BufferedReader(stream, _HEAD_BYTES)  # type: ignore[type-var]
+    name: str, stream: IO[bytes], catalog: Catalog, namespace: str | None, keeps_tasks: bool
+) -> Counted:
+    """Count the pods or the log in a stream, which may be gzipped. Raises InputError if it holds neither."""
+    buffered = _peekable(stream)
+    size = None if name == "<stdin>" else Path(name).stat().st_size or None
+    if buffered.peek().startswith(_GZIP_MAGIC):
+        buffered, size = _peekable(gzip.GzipFile(fileobj=buffered)), None
     encoding = json.detect_encoding(head := buffered.peek())
     start = head.decode(encoding, "replace")
-    if _STARTS_AN_OBJECT.search(start) and f'"message":{MARK}' not in start:
-        return _read_pods(Source(name, buffered.read()), catalog, sources.namespace)
-    lines = _lines(io.TextIOWrapper(buffered, encoding, "replace"), size)
-    log = read_log(lines, lambda namespace: catalog.settings(namespace).gpu, keeps_tasks)
+    if _STARTS_AN_OBJECT.search(start) and f'"message":"{DECISION}"' not in start:
+        return _read_pods(Source(name, buffered.read()), catalog, namespace)
+    chunks = _chunks(io.TextIOWrapper(buffered, encoding, "replace"), size)
+    log = read_log(find_entries(chunks), catalog, keeps_tasks)
     if not log.uses and not log.dry_runs:
-        raise InputError(
-            f"{name}: holds neither pods nor a decision from podtailor's log, in {log.skipped:,} lines; "
-            "the server logs decisions at level info, and `kubectl logs -l` needs --tail=-1"
-        )
+        advice = _UNKNOWN_FORMAT if DECISION in start else _NO_DECISIONS
+        nothing = f"holds neither pods nor a decision from podtailor's log, in {log.skipped:,} lines"
+        raise InputError(f"{name}: {nothing}; {advice}")
     return log
 
 
-def _lines(text: IO[str], size: int | None) -> Iterator[str]:
+def _peekable(stream: Any) -> "io.BufferedReader[Any]":
+    return io.BufferedReader(stream, _HEAD_BYTES)
+
+
+def _chunks(text: IO[str], size: int | None) -> Iterator[str]:
     with progress() as bar:
-        task, length = bar.add_task("Reading", total=size), 0
-        for number, line in enumerate(iter(partial(text.readline, _MAX_LINE_LENGTH), "")):
-            length += len(line)
-            if not number % 4096:
-                bar.update(task, completed=length, description=f"Reading line {number:,}")
-            yield line
+        task = bar.add_task("Reading", total=size)
+        while chunk := text.read(CHUNK_LENGTH):
+            bar.advance(task, len(chunk))
+            yield chunk
 
 
-def _read_pods(source: Source, catalog: Catalog, namespace: str | None) -> Log:
-    log = Log()
+def _read_pods(source: Source, catalog: Catalog, namespace: str | None) -> Counted:
+    counted = Counted()
     subjects = read_subjects(source, namespace, shows_progress=True)
     once = {(each.kind, str(each), each.metadata.get("name") or id(each)): each for each in subjects}
     with progress() as bar:
         for subject in bar.track(once.values(), description="Counting"):
             if subject.is_sent_to_webhook:
-                use = use_of(subject, catalog.settings(subject.namespace))
-                log.uses[use] = log.uses.get(use, 0) + 1
+                use = use_of(
+                    subject, catalog.settings_for(subject.namespace, subject.object), counted.examples
+                )
+                counted.uses[use] = counted.uses.get(use, 0) + 1
             else:
-                log.skipped += 1
-    return log
+                counted.skipped += 1
+    return counted

@@ -1,77 +1,94 @@
-"""Reads the server's decision lines from a log of any length, and counts each pod once."""
+"""Counts the decisions in a server's log of any length, each pod once."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import datetime
 
-import orjson
-
+from podtailor.cli.report.log_formats import SHED
 from podtailor.engine.layers.gpus import CLAIM_PREFIX
 from podtailor.explain.devices import CLAIMS
 from podtailor.kube.quantity import parse_quantity
 from podtailor.kube.tree import Json
+from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.devices.gpus import GpuSettings
-from podtailor.report.usage import Use, UseOutcome, task_of
+from podtailor.policy.problems import InputError, Reason
+from podtailor.report.audits import denials_in
+from podtailor.report.usage import Examples, PodScope, Use, UseOutcome, task_of
 
-MARK = '"decision"'
-
-_RESULTS = {
+_OUTCOMES = {
     "allowed": UseOutcome.ADMITTED,
     "patched": UseOutcome.ADMITTED,
     "denied": UseOutcome.DENIED,
     "failed": UseOutcome.FAILED,
 }
+_OTHER_ROUTES = ("validate", "replace-held")  # These review policies and deletes, not pods.
 _MAX_SOURCE_LENGTH = 120
 _CACHE_KIB = 48 * 1024  # about two million pods; the rest goes to a temporary file
 
 
 @dataclass
-class Log:
+class Counted:
+    """What a log, or a list of pods, came to."""
+
     uses: dict[Use, int] = field(default_factory=dict)  # each with its number of pods
-    examples: dict[tuple[str, str], str] = field(default_factory=dict)  # a message for each cause
+    examples: Examples = field(default_factory=Examples)
     dry_runs: int = 0
     skipped: int = 0  # lines that are not decisions, or pods that the webhook is never sent
 
 
-def read_log(lines: Iterable[str], gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -> Log:
-    """Count the decisions in the lines. `gpu_of` says which resources are GPUs in a namespace.
+def read_log(entries: Iterable[Json | None], catalog: Catalog, keeps_tasks: bool) -> Counted:
+    """Count the entries that `find_entries` gives. The catalog says which resources are GPUs.
 
     Of a pod's admissions the latest counts. They may be far apart, as when two replicas' logs follow each
     other, so every pod is remembered, in a table that SQLite keeps on disk when it outgrows its cache.
     """
-    log = Log()
+    counted = Counted()
     numbers: dict[Use, int] = {}
 
     def rows() -> Iterator[tuple[int, float, int]]:
-        for line in lines:
-            try:
-                entry = orjson.loads(line[line.index("{") :]) if MARK in line else {}
-                if entry.get("message") != "decision":
-                    log.skipped += bool(line.strip())
-                elif entry.get("dryRun"):
-                    log.dry_runs += 1
+        for entry in entries:
+            if entry is None or (entry["message"] == SHED and entry.get("route") in _OTHER_ROUTES):
+                counted.skipped += 1
+            elif entry.get("dryRun"):
+                counted.dry_runs += 1
+            else:
+                try:
+                    entry = _as_failure(entry) if entry["message"] == SHED else entry
+                    identity, time = _identity(entry), _seconds(entry.get("time", 0))
+                    use = _use(entry, catalog, keeps_tasks, counted.examples)
+                except (ValueError, TypeError, AttributeError, LookupError, OverflowError):
+                    counted.skipped += 1  # another program's decision
                 else:
-                    use = _use(entry, gpu_of, keeps_tasks)
-                    row = _identity(entry), float(entry["time"]), numbers.setdefault(use, len(numbers))
-                    if "error" in entry:
-                        log.examples.setdefault(use.cause, str(entry["error"]))
-                    yield row
-            except (ValueError, TypeError, AttributeError, KeyError):  # cut short, or another program's
-                log.skipped += 1
+                    yield identity, time, numbers.setdefault(use, len(numbers))
 
-    with closing(sqlite3.connect("")) as database:
-        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-        database.execute("CREATE TABLE pods (identity INTEGER PRIMARY KEY, time REAL, use INTEGER)")
-        database.executemany(
-            "INSERT INTO pods VALUES (?, ?, ?) ON CONFLICT (identity) DO UPDATE"
-            " SET time = excluded.time, use = excluded.use WHERE excluded.time >= time",
-            rows(),
-        )
-        uses = list(numbers)
-        for (number,) in database.execute("SELECT use FROM pods"):
-            log.uses[uses[number]] = log.uses.get(uses[number], 0) + 1
-    return log
+    try:
+        with closing(sqlite3.connect("")) as database:
+            database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            database.execute("CREATE TABLE pods (identity INTEGER PRIMARY KEY, time REAL, use INTEGER)")
+            database.executemany(
+                "INSERT INTO pods VALUES (?, ?, ?) ON CONFLICT (identity) DO UPDATE"
+                " SET time = excluded.time, use = excluded.use WHERE excluded.time >= time",
+                rows(),
+            )
+            uses = list(numbers)
+            for (number,) in database.execute("SELECT use FROM pods"):
+                counted.uses[uses[number]] = counted.uses.get(uses[number], 0) + 1
+    except sqlite3.OperationalError as error:
+        raise InputError(f"can't keep the log's pods in a temporary file: {error}; set TMPDIR") from None
+    return counted
+
+
+def _as_failure(shed: Json) -> Json:
+    """Return a shed review as a failed decision. It names no pod, so each counts as a pod of its own."""
+    error = f"{SHED}: podtailor gave the review up, for the cause {shed.get('cause')}"
+    return shed | {"pod": "", "outcome": "failed", "reason": Reason.OVERLOAD, "error": error}
+
+
+def _seconds(time: float | str) -> float:
+    """Return the entry's time. The server writes a number, which a collector may replace with a date."""
+    return datetime.fromisoformat(time).timestamp() if isinstance(time, str) else float(time)
 
 
 def _identity(entry: Json) -> int:
@@ -84,22 +101,38 @@ def _identity(entry: Json) -> int:
     )
 
 
-def _use(entry: Json, gpu_of: Callable[[str], GpuSettings], keeps_tasks: bool) -> Use:
-    namespace, result = str(entry["namespace"]), _RESULTS[entry["outcome"]]
-    if entry.get("audit"):
-        result = UseOutcome.AUDITED
+def _use(entry: Json, catalog: Catalog, keeps_tasks: bool, examples: Examples) -> Use:
+    scope = PodScope(str(entry["namespace"] or ""), _label(entry, "project"), _label(entry, "domain"))
+    outcome = UseOutcome.AUDITED if entry.get("audit") else _OUTCOMES[entry["outcome"]]
     parts = entry.get("roles") or (entry,)
     listed = (name for part in parts for name in (part.get("accelerator") or "").split(","))
-    return Use(
-        namespace,
+    denials = _audit_denials(entry)
+    use = Use(
+        scope,
         task_of(str(entry.get("task") or "")) if keeps_tasks else "",
         tuple(str(name) for part in parts for name in part.get("templates") or ()),
         tuple(dict.fromkeys(filter(None, map(str.strip, listed)))),
-        _gpus(entry, gpu_of(namespace)) if result is UseOutcome.ADMITTED else (),
-        result,
+        _gpus(entry, catalog.settings(*scope).gpu) if outcome is UseOutcome.ADMITTED else (),
+        outcome,
         _cause(entry) if "error" in entry else ("", ""),
         "kind" in entry,
+        tuple(denials),
+        str(entry["failures"][-1]) if entry.get("failures") else "",
     )
+    examples.add(use, entry.get("error"), denials)
+    return use
+
+
+def _label(entry: Json, name: str) -> str | None:
+    return str(entry[name]) if name in entry else None
+
+
+def _audit_denials(entry: Json) -> dict[str, str]:
+    """Return each policy that would deny the pod, with its message. Older servers log only warnings."""
+    denials = denials_in(entry.get("warnings") or ())
+    for each in entry.get("wouldDeny") or ():  # Warnings are limited in number, so they may miss a policy.
+        denials = denials_in([f"audit: would deny: {each['error']}"], str(each["policy"])) | denials
+    return denials
 
 
 def _gpus(entry: Json, gpu: GpuSettings) -> tuple[tuple[str, int], ...]:

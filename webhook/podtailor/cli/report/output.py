@@ -1,22 +1,22 @@
 """Prints a report as text or as JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
 from podtailor.cli.console import counted
 from podtailor.cli.page import Page
-from podtailor.cli.report.log_reader import Log
+from podtailor.cli.report.log_reader import Counted
 from podtailor.kube.tree import Json
-from podtailor.report.usage import Definition, Tally, Usage, UseOutcome
+from podtailor.report.usage import Definition, Tally, UsageCounts, UseOutcome
 
 MAX_ROWS = 50
 MAX_CAUSES = 20
 
 
 class Report(NamedTuple):
-    usage: Usage
-    log: Log
+    usage: UsageCounts
+    log: Counted
     unused: list[Definition] | None  # None without policies
 
 
@@ -34,6 +34,8 @@ def as_json(report: Report) -> Json:
             for key, tally in _ranked(usage)
         ],
         "refusals": list(_refusals(report)),
+        "wouldDeny": list(_audit_denials(report)),
+        "retries": dict(usage.retries.most_common()),
         "unused": None if unused is None else [each._asdict() for each in unused],
     }
 
@@ -45,6 +47,8 @@ def print_report(report: Report) -> None:
     )
     page.paragraph(counted(usage.total.pods, "pod") + (f": {results}" if results else ""), style="bold")
     page.paragraph(f"GPUs granted: {_gpus(usage.total.gpus) or 'none'}")
+    if retries := ", ".join(f"{pods:,} after {cause}" for cause, pods in usage.retries.most_common()):
+        page.paragraph(f"Retries: {retries}")
     left_out = (
         (usage.admitted_jobs, "admitted job, whose pods count", "admitted jobs, whose pods count"),
         (log.dry_runs, "dry run", ""),
@@ -56,18 +60,22 @@ def print_report(report: Report) -> None:
         _print_rows(page, usage)
     if usage.refusals:
         _print_refusals(page, list(_refusals(report)))
+    if usage.would_deny:
+        _print_audit_denials(page, list(_audit_denials(report)))
+    elif usage.results[UseOutcome.AUDITED]:
+        page.heading("No audit would have denied a pod.")
     if unused is not None:
         _print_unused(page, unused)
 
 
-def _ranked(usage: Usage) -> list[tuple[tuple[str, ...], Tally]]:
+def _ranked(usage: UsageCounts) -> list[tuple[tuple[str, ...], Tally]]:
     return sorted(usage.rows.items(), key=lambda row: (-row[1].pods, row[0]))
 
 
 def _refusals(report: Report) -> Iterator[Json]:
     ranked = sorted(report.usage.refusals.items(), key=lambda each: (-each[1], each[0]))
     for (result, reason, source), pods in ranked:
-        example = report.log.examples.get((reason, source), "")
+        example = report.log.examples.refusals.get((reason, source), "")
         yield {
             "outcome": result,
             "reason": reason,
@@ -77,11 +85,18 @@ def _refusals(report: Report) -> Iterator[Json]:
         }
 
 
+def _audit_denials(report: Report) -> Iterator[Json]:
+    ranked = sorted(report.usage.would_deny.items(), key=lambda each: (-each[1], each[0]))
+    for (policy, namespace), pods in ranked:
+        example = report.log.examples.audits[policy, namespace]
+        yield {"policy": policy or None, "namespace": namespace, "pods": pods, "example": example}
+
+
 def _gpus(gpus: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in sorted(gpus.items()) if count)
 
 
-def _print_rows(page: Page, usage: Usage) -> None:
+def _print_rows(page: Page, usage: UsageCounts) -> None:
     rows = _ranked(usage)
     page.blank()
     page.table(
@@ -97,14 +112,28 @@ def _print_rows(page: Page, usage: Usage) -> None:
 
 
 def _print_refusals(page: Page, refusals: list[Json]) -> None:
-    page.heading("Refusals, by cause")
-    width = len(f"{refusals[0]['pods']:,}")
-    for each in refusals[:MAX_CAUSES]:
-        cause = f"{each['outcome']}, {each['reason']}" + (f": {each['source']}" if each["source"] else "")
-        page.row([2, width + 2], "", f"{each['pods']:>{width},}", (cause, "cyan"))
+    def name(each: Json) -> str:
+        return f"{each['outcome']}, {each['reason']}" + (f": {each['source']}" if each["source"] else "")
+
+    _print_causes(page, "Refusals, by cause", refusals, name)
+
+
+def _print_audit_denials(page: Page, denials: list[Json]) -> None:
+    def name(each: Json) -> str:
+        return f"{each['policy'] or 'podtailor itself'}, in {each['namespace']}"
+
+    _print_causes(page, "Audits would deny, by policy and namespace", denials, name)
+
+
+def _print_causes(page: Page, title: str, causes: list[Json], name: Callable[[Json], str]) -> None:
+    """Print the most common causes, each with its number of pods and an example."""
+    page.heading(title)
+    width = len(f"{causes[0]['pods']:,}")
+    for each in causes[:MAX_CAUSES]:
+        page.row([2, width + 2], "", f"{each['pods']:>{width},}", (name(each), "cyan"))
         page.paragraph(f"such as {each['example']}", width + 4, "dim")
-    if len(refusals) > MAX_CAUSES:
-        page.paragraph(f"And {counted(len(refusals) - MAX_CAUSES, 'rarer cause')}; -o json lists them all.")
+    if len(causes) > MAX_CAUSES:
+        page.paragraph(f"And {counted(len(causes) - MAX_CAUSES, 'rarer cause')}; -o json lists them all.")
 
 
 def _print_unused(page: Page, unused: list[Definition]) -> None:
