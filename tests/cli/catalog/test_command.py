@@ -1,5 +1,7 @@
 import json
+import re
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.cli.builders import cluster_policy, namespace_policy, task_pod
@@ -17,7 +19,6 @@ FLEET = cluster_policy(
     accelerators={
         "h100": {"extends": "h100", "maxCount": 8, "perGpu": {"cpu": 24}, "description": "80 GB"},
         "dra": {"claimTemplate": "one-h100"},
-        "broken": {"extends": "nothing"},
     },
     guardrails={"maxResources": {"gpu": 8, "cpu": 64}, "allowedFields": ["spec.hostAliases"]},
 )
@@ -26,7 +27,7 @@ TEAM = namespace_policy(
     templates={"shared": {"description": "Ours"}},
     guardrails={
         "allowedTemplates": ["large", "sh*"],
-        "allowedAccelerators": ["h100", "dra", "broken"],
+        "allowedAccelerators": ["h100", "dra"],
         "maxResources": {"gpu": 2, "cpu": 128},
         "maxActiveDeadlineSeconds": 3600,
         "deniedFields": ["spec.affinity"],
@@ -42,7 +43,7 @@ def test_it_lists_what_a_pod_would_be_allowed_and_nothing_else(podtailor, write)
     }
     for what, names in (
         ("template", FLEET["spec"]["templates"]),
-        ("accelerator", ["h100", "dra", "broken", "l4"]),
+        ("accelerator", ["h100", "dra", "l4"]),
     ):
         for name in names:
             status = podtailor("mutate", write("pod.yaml", task_pod(ask={what: name})), *flags).exit_code
@@ -87,3 +88,55 @@ def test_without_a_source_it_says_which_there_are(podtailor):
     result = podtailor("catalog")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "--live, --config, --values or --preset" in result.stderr
+
+
+SCOPED = [
+    cluster_policy("all", templates={"small": {}}),
+    cluster_policy("production", domains=["production"], guardrails={"maxResources": {"memory": "16Gi"}}),
+    cluster_policy("speech", projects=["speech"], templates={"audio": {}}),
+    cluster_policy("vision", projects=["vis*"], templates={"large": {}}),
+]
+
+
+@pytest.mark.parametrize(
+    ("flags", "templates", "caps", "left_out"),
+    [
+        ([], ["small"], [], ["production", "speech", "vision"]),
+        (["--project", "vision"], ["large", "small"], [], ["production"]),
+        (["--project", "vision", "--domain", "production"], ["large", "small"], ["16Gi"], []),
+        (["--project", "other", "--domain", "staging"], ["small"], [], []),
+    ],
+)
+def test_it_goes_by_project_and_domain_and_names_what_it_left_out(
+    podtailor, write, flags, templates, caps, left_out
+):
+    flags = ["--config", write("p.yaml", *SCOPED), *flags]
+    offer = json.loads(podtailor("catalog", *flags, "-o", "json").stdout)
+    assert [each["name"] for each in offer["templates"]] == templates
+    assert [each["max"] for each in offer["caps"]] == caps
+    assert [re.split("[/@]", each["origin"])[1] for each in offer["leftOut"]] == left_out
+    for form in ("text", "markdown"):
+        shown = podtailor("catalog", *flags, "-o", form).stdout
+        assert ("selects domains production" in shown) == ("production" in left_out)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"), [([], 1), (["--project", "vision"], 1), (["--project", "speech"], 0)]
+)
+def test_a_dangling_extends_fails_it_wherever_a_pod_could_meet_it(podtailor, write, flags, status):
+    broken = cluster_policy(projects=["vision"], accelerators={"a100": {"extends": "a1OO"}})
+    result = podtailor("catalog", "--config", write("p.yaml", broken), "-o", "json", *flags)
+    offer = json.loads(result.stdout)
+    assert (result.exit_code, len(offer["problems"]), offer["accelerators"]) == (status, status, [])
+    assert ("a1OO" in result.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("value", "warning"), [(None, "has not opted in"), ("audit", "is only audited")])
+def test_it_warns_of_a_namespace_whose_pods_are_not_tailored(podtailor, write, value, warning):
+    def warnings(value):
+        metadata = {"name": "ml", "labels": {"podtailor.io/enabled": value} if value else {}}
+        write("p.yaml", {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        return podtailor("catalog", "--config", "p.yaml", "-n", "ml").stderr
+
+    assert warning in warnings(value)
+    assert warnings("true") == ""

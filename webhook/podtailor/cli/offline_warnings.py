@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from podtailor.cli.sources import Sources
+from podtailor.explain.subject import ENABLED, opt_in_of
+from podtailor.policy.catalog.catalog import NAMESPACE
 from podtailor.policy.files.config import Config
 from podtailor.policy.problems import listing
 from podtailor.policy.spec.models import ClusterPolicySpec
@@ -21,6 +23,17 @@ def config_warnings(config: Config, sources: Sources, namespaces: Collection[str
                     f"and the pods are in {listing(namespaces, 3)}; choose with -n"
                 )
     yield from selector_warnings(config, sources, namespaces)
+
+
+def opt_in_warnings(config: Config, namespace: str) -> Iterator[str]:
+    """Yield a warning if this Namespace is in the configuration, and podtailor doesn't tailor its pods."""
+    for found in (document.value for document in config.documents if document.kind == NAMESPACE):
+        if found["metadata"]["name"] == namespace and (opt_in := opt_in_of(found)) != "true":
+            state = "is only audited" if opt_in else "has not opted in"
+            yield (
+                f"the namespace {namespace} {state}, so none of this is applied to its pods; "
+                f"that takes the label {ENABLED}=true"
+            )
 
 
 def selector_warnings(config: Config, sources: Sources, namespaces: Collection[str]) -> Iterator[str]:

@@ -15,7 +15,7 @@ from podtailor.policy.files.presets import preset_names
 Command = Callable[..., None]
 
 
-def _namespace_name(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+def check_namespace_name(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
     if name is not None and (fault := dns_label_fault(name)):
         raise click.BadParameter(fault)
     return name
@@ -54,14 +54,14 @@ _namespace_option = click.option(
     "-n",
     "--namespace",
     metavar="NS",
-    callback=_namespace_name,
+    callback=check_namespace_name,
     help="The namespace of objects that name none. By default, `default`.",
 )
 _shared_namespace_option = click.option(
     "--shared-namespace",
     envvar="PODTAILOR_SHARED_NAMESPACE",
     metavar="NS",
-    callback=_namespace_name,
+    callback=check_namespace_name,
     help="A namespace whose PodTemplates every namespace may use.",
 )
 kubeconfig_option = click.option(

@@ -15,6 +15,12 @@ from podtailor.policy.problems import InputError
 if TYPE_CHECKING:
     from podtailor.cluster.client import Client
 
+# Someone whose rights are bound namespace by namespace gets a 403, and no 404, for one that doesn't exist.
+_NO_RIGHTS = (
+    "Either the namespace {} doesn't exist, or it isn't in the chart's `authors.namespaces`, "
+    "or you aren't in `authors.subjects`."
+)
+
 
 def _print_warning(message: str) -> None:
     from podtailor.cli.console import warn  # Imported late, so that the server never loads rich.
@@ -68,9 +74,15 @@ class Sources:
         shared = self.shared_namespace or self.chart.shared_namespace
         if not self.live:
             return [], shared
+        from podtailor.cluster.client import ApiError
         from podtailor.cluster.snapshot import Snapshot
 
-        snapshot = Snapshot(self.connect(), only, shared, has_chart=not self.values)
+        try:
+            snapshot = Snapshot(self.connect(), only, shared, has_chart=not self.values)
+        except InputError as error:
+            if only and isinstance(error.__cause__, ApiError) and error.__cause__.status == 403:
+                raise InputError(f"{error}\n{_NO_RIGHTS.format(only)}") from None
+            raise
         for warning in snapshot.warnings:
             self._warn(warning)
         return snapshot.documents, snapshot.shared_namespace

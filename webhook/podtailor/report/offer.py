@@ -1,4 +1,4 @@
-"""What authors may ask for in one namespace. The fields of these classes are `catalog`'s JSON keys."""
+"""What authors may ask for in one scope. The fields of these classes are `catalog`'s JSON keys."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from podtailor.engine.checks.overrides import OPEN_FIELDS
 from podtailor.kube.quantity import Quantity
 from podtailor.lint.fragments import in_words
+from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.catalog.fault import Fault, Stops
+from podtailor.policy.catalog.faults import faults_in
 from podtailor.policy.catalog.objects import Template
+from podtailor.policy.catalog.scopes import Scope
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.devices.accelerators import ResolvedAccelerator
 from podtailor.policy.fragments.fragment import Fragment
@@ -14,6 +18,7 @@ from podtailor.policy.fragments.layers import Origin
 from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.globs import matches_any
 from podtailor.policy.spec.models import ClusterGuardrails
+from podtailor.report.usage import PodScope
 
 
 @dataclass(frozen=True)
@@ -52,19 +57,41 @@ class FieldRule:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A policy that may apply too, depending on a project or domain that was not given."""
+
+    origin: Origin
+    projects: tuple[str, ...]
+    domains: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Offer:
     namespace: str
+    project: str | None
+    domain: str | None
     platform_defaults: dict[str, str]
     templates: list[OfferedTemplate]
     accelerators: list[OfferedAccelerator]
     caps: list[Cap]
     open_fields: list[FieldRule]
     denied_fields: list[FieldRule]
+    left_out: list[LeftOut]
     problems: list[str]  # why podtailor would refuse pods here
 
 
-def offer_in(namespace: str, settings: Settings) -> Offer:
-    """Return what the namespace's policies define, leaving out what their guardrails don't allow."""
+def faults_for(scope: PodScope, catalog: Catalog) -> list[Fault]:
+    """Return the faults that pods in this scope can meet. A project or domain that is None may be any."""
+    namespace, project, domain = scope
+    examples = () if project and domain else catalog.scopes(namespace)
+    scopes = [(project, domain), *((project or one, domain or other) for one, other, _ in examples)]
+    distinct = dict.fromkeys(catalog.settings(namespace, *each) for each in scopes)
+    return list(dict.fromkeys(fault for settings in distinct for fault in faults_in(settings)))
+
+
+def offer_for(scope: PodScope, catalog: Catalog, faults: Iterable[Fault]) -> Offer:
+    """Return what the scope's policies define, leaving out what their guardrails don't allow."""
+    settings = catalog.settings(*scope)
     rails = settings.guardrails
     names = sorted({name for source in settings.templates for name in source})
     allowed = _allowed(names, (each.allowed_templates for _, each in rails))
@@ -76,7 +103,7 @@ def offer_in(namespace: str, settings: Settings) -> Offer:
         if isinstance(each, ClusterGuardrails):
             opened += [FieldRule(path, origin) for path in each.allowed_fields or ()]
     return Offer(
-        namespace,
+        *scope,
         _as_text(settings.platform_defaults),
         [
             _template(name, template, settings)
@@ -91,8 +118,18 @@ def offer_in(namespace: str, settings: Settings) -> Offer:
         _caps(settings),
         [rule for rule in opened if rule.path not in {each.path for each in denied}],
         denied,
-        list(map(str, settings.faults)),
+        list(_left_out(scope, catalog)),
+        [str(fault) for fault in faults if fault.stops is not Stops.NONE],
     )
+
+
+def _left_out(scope: PodScope, catalog: Catalog) -> Iterator[LeftOut]:
+    """Yield the policies that only a missing project or domain keeps out. Those of other ones can't apply."""
+    _, project, domain = scope
+    for policy in catalog.left_out(*scope):
+        projects, domains = policy.scope or ((), ())
+        if Scope(projects if project else (), domains if domain else ()).selects(project, domain):
+            yield LeftOut(policy.origin, projects, domains)
 
 
 def _placement(fragment: Fragment | None) -> str:

@@ -14,7 +14,7 @@ def to_markdown(title: str, sections: list[Section]) -> str:
     lines = [f"# {_escaped(title)}"]
     for section in sections:
         lines += ["", f"## {section.title}", "", section.note]
-        rows = [row._replace(origin=row.origin or "built in") for row in section.rows]
+        rows = [row._replace(origin="built in" if row.origin == "" else row.origin) for row in section.rows]
         if columns := [column for column in zip(_HEADINGS, *rows, strict=True) if any(column[1:])]:
             header, *body = (
                 f"| {' | '.join(map(_escaped, cells))} |" for cells in zip(*columns, strict=True)

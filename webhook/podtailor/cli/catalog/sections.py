@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from podtailor.policy.catalog.scopes import Scope
 from podtailor.policy.fragments.layers import Origin
-from podtailor.report.offer import Offer, OfferedAccelerator, OfferedTemplate
+from podtailor.report.offer import LeftOut, Offer, OfferedAccelerator, OfferedTemplate
+
+_MAX_LEFT_OUT = 20
 
 
 class Row(NamedTuple):
     name: str
     description: str
     details: str
-    origin: str  # empty if it is built in
+    origin: str | None  # empty if it is built in, and None for a row that is itself a policy
 
 
 class Section(NamedTuple):
@@ -57,7 +60,23 @@ def sections_of(offer: Offer) -> list[Section]:
             if denied
             else ()
         ),
+        *([_left_out(offer.left_out)] if offer.left_out else ()),
     ]
+
+
+def _left_out(policies: list[LeftOut]) -> Section:
+    shown = policies[:_MAX_LEFT_OUT]
+    more = (
+        f" There are {len(policies) - len(shown):,} more, which -o json lists." if shown != policies else ""
+    )
+    return Section(
+        "Left out",
+        f"These policies select by project or domain. Give --project and --domain to include them.{more}",
+        [
+            Row(_name(each.origin), "", f"selects {Scope(each.projects, each.domains)}", None)
+            for each in shown
+        ],
+    )
 
 
 def _name(origin: Origin | None) -> str:
