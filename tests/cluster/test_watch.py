@@ -5,9 +5,9 @@ import logging
 import pytest
 
 from podtailor.cluster import client as client_module
-from podtailor.cluster import transport
 from podtailor.cluster import watch as watch_module
 from podtailor.cluster.client import ApiError, Client
+from podtailor.cluster.connection import transport
 from podtailor.cluster.resources import POD_TEMPLATES
 from podtailor.cluster.watch import Watch
 from tests.cluster.harness import Relay, pod_template, running
@@ -94,8 +94,8 @@ def test_a_connection_that_loses_every_packet_is_given_up_with_no_read_time_out(
     plane, api, namespace, tmp_path, monkeypatch, is_pooled
 ):
     monkeypatch.setattr(watch_module, "SILENCE_SECONDS", 3600)
-    for setting in ("PROBE_AFTER_SECONDS", "PROBE_EVERY_SECONDS", "PROBES"):
-        monkeypatch.setattr(transport, setting, 1)
+    quick = dict.fromkeys(transport.KEEP_ALIVE, 1) | {"TCP_USER_TIMEOUT": 2_000}
+    monkeypatch.setattr(transport, "KEEP_ALIVE", quick)
     token = api.http.headers["authorization"].split()[1]
 
     with Proxy(("127.0.0.1", free_port()), lambda: [("127.0.0.1", plane.port)]) as link:

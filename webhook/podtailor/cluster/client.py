@@ -1,21 +1,21 @@
-"""Raw JSON over the `kubernetes` package's transport and credentials.
-
-Its typed APIs and models are left alone: they cost 64 MiB, and drop fields that they don't know.
-"""
+"""Calls the API server with plain JSON. Typed models would cost memory, and drop fields they don't know."""
 
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from urllib.parse import urlencode
 
 import orjson
 import urllib3
-from kubernetes import config
-from kubernetes.client import ApiClient, ApiException, Configuration
 
-from podtailor.cluster import transport
 from podtailor.cluster.codec import decode
+from podtailor.cluster.connection.clock import ServerClock
+from podtailor.cluster.connection.kubeconfig import KubeContext, read_context, service_account_context
+from podtailor.cluster.connection.transport import Transport
 from podtailor.cluster.resources import Resource
 from podtailor.policy.problems import InputError
 
@@ -27,9 +27,14 @@ STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
 
 TIMEOUT_SECONDS = 10.0
+MAX_RETRIES = 10
+MAX_RETRY_SECONDS = 60.0
 PAGE_ITEMS = 250
-# A page of the largest objects that anyone can store would be 375 MiB. Past this, we ask for fewer.
+# A page of the largest objects that can be stored would be 375 MiB. Above this size, we ask for fewer items.
 PAGE_BYTES = 4 * 2**20
+
+# The user agent is also our name in managedFields.
+_HEADERS = {"Accept": "application/json", "User-Agent": "podtailor"}
 
 
 class ApiError(Exception):
@@ -48,35 +53,26 @@ class Listing(NamedTuple):
 
 
 class Client:
-    """Safe to share between threads."""
+    """Its calls raise ApiError. It is safe to share between threads."""
 
-    def __init__(self, configuration: Configuration) -> None:
-        configuration.retries = False  # Callers have their own back-off and deadlines.
-        configuration.connection_pool_maxsize = 16
-        configuration.socket_options = transport.socket_options()
-        self._api = ApiClient(configuration)
-        self._api.user_agent = "podtailor"  # Also our name in managedFields.
-        transport.verify_as_kubectl_does(self._api.rest_client.pool_manager)
-        self._clock = transport.ServerClock()
+    def __init__(self, context: KubeContext) -> None:
+        self.namespace = context.namespace  # the one that kubectl would use without -n
+        self._transport = Transport(context)
+        self._clock = ServerClock()
         self.now = self._clock.now
 
     @classmethod
     def connect(cls, kubeconfig: Path | None = None, context: str | None = None) -> Self:
-        """Uses the given file, else KUBECONFIG, else the pod's service account. Makes no call yet."""
+        """Use the given file, else KUBECONFIG, else the pod's service account. It makes no call yet."""
         file = str(kubeconfig or os.environ.get("KUBECONFIG") or ("~/.kube/config" if context else ""))
-        configuration = Configuration()
         try:
+            return cls(read_context(file, context) if file else service_account_context())
+        except InputError as error:
             if file:
-                config.load_kube_config(file, context, configuration, persist_config=False)  # type: ignore[no-untyped-call]
-            else:
-                config.load_incluster_config(configuration)  # type: ignore[no-untyped-call]
-            return cls(configuration)
-        except Exception as error:  # On a malformed file, the loader raises whatever it trips over.
-            if file:
-                raise InputError(f"can't use the kubeconfig {file}: {error}") from error
+                raise InputError(f"can't use the kubeconfig {file}: {error}") from None
             raise InputError(
                 f"no cluster to talk to: pass --kubeconfig or set KUBECONFIG ({error})"
-            ) from error
+            ) from None
 
     def get(self, resource: Resource, name: str, namespace: str = "") -> Json:
         return self._call("GET", resource.path(namespace, name), {})
@@ -110,7 +106,7 @@ class Client:
         return self._call("PATCH", resource.path(namespace, name, subresource), {}, patch, content_type)
 
     def apply(self, resource: Resource, name: str, obj: Json, namespace: str = "") -> Json:
-        """Server-side apply. Unlike `create`, RBAC can confine it to one name."""
+        """Create or update by server-side apply. Unlike `create`, RBAC can confine it to one name."""
         obj = _typed(resource, {**obj, "metadata": {**obj.get("metadata", {}), "name": name}})
         return self._call("PATCH", resource.path(namespace, name), {"fieldManager": "podtailor"}, obj, APPLY)
 
@@ -120,8 +116,9 @@ class Client:
         namespace: str = "",
         selectors: Query | None = None,
         *,
-        timeout: float = TIMEOUT_SECONDS,
+        timeout: float | None = None,
     ) -> Listing:
+        """`timeout` bounds each silence, and the waiting that Retry-After asks for."""
         pages = self._pages(resource.path(namespace), selectors or {}, timeout)
         first = next(pages)
 
@@ -133,7 +130,7 @@ class Client:
         return Listing(version_of(first), items(first))
 
     def watch(self, resource: Resource, namespace: str, query: Query, *, timeout: float) -> Iterator[Json]:
-        """Yields events until the server ends the watch. `timeout` bounds each silence."""
+        """Yield events until the server ends the watch. `timeout` bounds each silence."""
         with self._open("GET", resource.path(namespace), {**query, "watch": "true"}, timeout) as response:
             for line in response:
                 event = decode(line)
@@ -141,7 +138,7 @@ class Client:
                     raise ApiError(event["object"]["message"], event["object"]["code"])
                 yield event
 
-    def _pages(self, path: str, selectors: Query, timeout: float) -> Iterator[Json]:
+    def _pages(self, path: str, selectors: Query, timeout: float | None) -> Iterator[Json]:
         limit, token = PAGE_ITEMS, ""
         while True:
             with self._open(
@@ -161,7 +158,7 @@ class Client:
     def _call(
         self, method: str, path: str, query: Query, body: Json | None = None, content_type: str | None = None
     ) -> Json:
-        with self._open(method, path, query, TIMEOUT_SECONDS, body, content_type) as response:
+        with self._open(method, path, query, None, body, content_type) as response:
             return decode(response.data)
 
     @contextmanager
@@ -170,31 +167,45 @@ class Client:
         method: str,
         path: str,
         query: Query,
-        timeout: float,
+        timeout: float | None,
         body: Json | None = None,
         content_type: str | None = None,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        headers = {"Accept": "application/json", "Content-Type": content_type or "application/json"}
+        headers = {**_HEADERS, "Content-Type": content_type or "application/json"}
+        url = f"{path}?{urlencode(query)}" if query else path
         try:
-            request = self._api.param_serialize(
-                method, path, None, list(query.items()), headers, body, auth_settings=["BearerToken"]
-            )
-            timeouts = min(timeout, TIMEOUT_SECONDS), timeout  # To connect, and for each read.
-            response = self._api.call_api(*request, _request_timeout=timeouts).response
+            response = self._send(method, url, headers, None if body is None else orjson.dumps(body), timeout)
             try:
                 self._clock.set(response.headers.get("Date"))
                 if response.status >= 300:
                     raise ApiError(f"{method} {path}: {_reason(response)}", response.status)
                 yield response
             finally:
-                response.close()  # A response read to its end has given its connection back already.
+                response.close()  # A response that was read to its end has already returned its connection.
                 response.release_conn()
-        except (urllib3.exceptions.HTTPError, OSError, ApiException, orjson.JSONDecodeError) as error:
+        except (urllib3.exceptions.HTTPError, OSError, InputError, orjson.JSONDecodeError) as error:
             raise ApiError(f"{method} {path}: {error}") from error
+
+    def _send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, timeout: float | None
+    ) -> urllib3.BaseHTTPResponse:
+        """Send a request. Like kubectl, send it again after a 429 or a 5xx that has a Retry-After."""
+        deadline = time.monotonic() + (timeout or MAX_RETRY_SECONDS)
+        read = timeout or TIMEOUT_SECONDS
+        for retries in count():
+            timeouts = urllib3.Timeout(connect=min(read, TIMEOUT_SECONDS), read=read)
+            response = self._transport.send(method, url, headers, body, timeouts)
+            wait = response.headers.get("Retry-After", "")
+            may_retry = (response.status == 429 or response.status >= 500) and retries < MAX_RETRIES
+            if not may_retry or not wait.isdecimal() or time.monotonic() + float(wait) >= deadline:
+                break
+            response.drain_conn()
+            time.sleep(int(wait))
+        return response
 
 
 def version_of(obj: Json) -> int:
-    """Versions of one resource type are ordered. Kubernetes promises it from 1.35; etcd always did."""
+    """Return the resourceVersion as a number. Those of one kind are ordered, as promised since 1.35."""
     return int(obj["metadata"]["resourceVersion"])
 
 

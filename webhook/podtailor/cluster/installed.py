@@ -5,9 +5,6 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from kubernetes.config import ConfigException
-from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
-
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
 from podtailor.cluster.resources import PODS as PODS
@@ -100,13 +97,9 @@ def route_of(webhook: Json) -> str:
 
 
 def context_namespace(kubeconfig: Path | None, context: str | None) -> str:
-    """The namespace that kubectl would use without -n."""
-    file = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    try:
-        loader = KubeConfigLoader(KubeConfigMerger(file).config, context)  # type: ignore[no-untyped-call]
-    except (ConfigException, TypeError):  # inside a pod there is no such file
-        return "default"
-    return str(loader.current_context["context"].get("namespace") or "default")
+    usual = Path.home() / ".kube" / "config"
+    is_usual = not kubeconfig and not os.environ.get("KUBECONFIG") and usual.is_file()
+    return Client.connect(usual if is_usual else kubeconfig, context).namespace
 
 
 def refusal_of(error: ApiError) -> str:

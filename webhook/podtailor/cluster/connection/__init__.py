@@ -1,0 +1,1 @@
+"""Connects to an API server as kubectl does: the kubeconfig, the credentials, TLS and proxies."""
