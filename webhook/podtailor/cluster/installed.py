@@ -83,7 +83,8 @@ class Installed:
             files = self.client.get(CONFIG_MAPS, volume["name"], self.namespace).get("data") or {}
             for key, text in files.items():
                 try:
-                    for document in Source(f"configmap/{volume['name']}/{key}", text.encode()).documents():
+                    source = Source(f"configmap/{volume['name']}/{key}", text.encode(), is_the_charts=True)
+                    for document in source.documents():
                         mounted.add(document)
                 except FileError as error:
                     mounted.errors.append(str(error))

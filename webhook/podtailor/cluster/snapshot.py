@@ -20,6 +20,7 @@ class Snapshot:
     def __init__(self, client: Client, only: str | None, shared: str | None, has_chart: bool) -> None:
         self._client, self._only = client, only
         self.shared_namespace = shared
+        self.watch_failures: bool | None = None  # whether the replicas have the switch, if that is known
         self.warnings: list[str] = []
         try:
             namespaces = self._namespaces()  # First, so that an unreachable cluster gives one message.
@@ -50,6 +51,7 @@ class Snapshot:
         installed = Installed(self._client)
         try:
             self.shared_namespace = self.shared_namespace or installed.flag("--shared-namespace")
+            self.watch_failures = installed.has_flag("--watch-failures")
             return [document for document in installed.mounted_config().documents if document.kind in KINDS]
         except ApiError as error:
             if error.status != 404:  # not installed

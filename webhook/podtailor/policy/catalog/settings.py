@@ -118,13 +118,12 @@ class Settings:
         return frozenset(rule for p in self.policies if p.kind == CLUSTER_POLICY for rule in p.rules)
 
     @lazy
-    def has_conditional_rules(self) -> bool:
-        """Whether any rule grows, or has a condition beyond `podSelector` and `gpu`."""
-        return any(rule.when or rule.spec.grow_on_retry for rule in self.rules)
+    def depends_on_attempt(self) -> bool:
+        return any(rule.spec.depends_on_attempt for rule in self.rules)
 
     @lazy
-    def depends_on_attempt(self) -> bool:
-        return any(rule.spec.grow_on_retry or (rule.when and rule.when.attempt) for rule in self.rules)
+    def depends_on_failures(self) -> bool:
+        return any(rule.spec.depends_on_failures for rule in self.rules)
 
     @lazy
     def substitutes(self) -> bool:

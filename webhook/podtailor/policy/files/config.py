@@ -41,6 +41,7 @@ class Source:
 
     name: str
     data: bytes
+    is_the_charts: bool = False  # a preset or a mounted file, which Helm rolls back with the chart
 
     @classmethod
     def read(cls, path: Path) -> "Source":

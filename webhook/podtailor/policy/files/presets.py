@@ -20,13 +20,20 @@ _DEFAULTS: Json = {
     "policy": {"platformDefaults": {"cpu": "100m", "memory": "500Mi"}},
     "presets": [],
     "sharedNamespace": "",
+    "watchFailures": False,
 }
-_WANTED = {"policy": "a mapping", "presets": "a list", "sharedNamespace": "text"}
+_WANTED = {
+    "policy": "a mapping",
+    "presets": "a list",
+    "sharedNamespace": "text",
+    "watchFailures": "true or false",
+}
 
 
 class ChartConfig(NamedTuple):
     documents: list[Document]
     shared_namespace: str | None
+    watch_failures: bool
 
 
 @dataclass(frozen=True)
@@ -57,13 +64,13 @@ def read_chart_config(values_files: Sequence[Path], presets: Iterable[str] = ())
         policy = {"apiVersion": API_VERSION, "kind": CLUSTER_POLICY, "metadata": {"name": VALUES_POLICY}}
         policy["spec"] = merged.get("policy", {})
         documents.append(_ValuesPolicy(policy, written[-1].source, 0, (), written))
-    return ChartConfig(documents, merged.get("sharedNamespace") or None)
+    return ChartConfig(documents, merged.get("sharedNamespace") or None, bool(merged.get("watchFailures")))
 
 
 def _read_preset(name: str) -> list[Document]:
     if fault := _preset_fault(name):
         raise InputError(f"--preset: {fault}")
-    return Source(f"preset {name}", (_FOLDER / f"{name}.yaml").read_bytes()).documents()
+    return Source(f"preset {name}", (_FOLDER / f"{name}.yaml").read_bytes(), is_the_charts=True).documents()
 
 
 def _preset_fault(name: Any) -> str | None:

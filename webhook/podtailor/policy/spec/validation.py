@@ -21,7 +21,7 @@ from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
 from podtailor.policy.redaction import without_env_values
 from podtailor.policy.spec import models
 from podtailor.policy.spec.errors import problems_in, shown
-from podtailor.policy.spec.values import Failures
+from podtailor.policy.spec.values import ProblemCount
 
 _CLUSTER_ONLY = (
     ("namespaces",),
@@ -36,7 +36,7 @@ def validate_spec(model: type[models.PolicySpec], written: Any) -> models.Policy
     """Return the spec as a model. Raises Invalid, with the first MAX_PROBLEMS problems and no env value."""
     substitutes = isinstance(written, dict) and written.get("substitute") is True
     try:
-        spec = model.model_validate(marked(written) if substitutes else written, context=Failures())
+        spec = model.model_validate(marked(written) if substitutes else written, context=ProblemCount())
         found = _circular_references(spec) if substitutes else iter(())
     except ValidationError as error:
         found = problems_in(error, model, _reword)
