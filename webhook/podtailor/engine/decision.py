@@ -40,6 +40,9 @@ class Decision:
     missing_templates: Sequence[str] = ()
     cautions: Sequence[Problem] = ()  # the warnings before they become text, less those of audits
     plan: Plan | None = None  # None for a job, and under an invalid policy
+    # For each resource that `sizeFromHistory` names: the request without it and with it, in cores or bytes.
+    # Empty in an audit and on a second admission, so that a metric counts each pod once.
+    sized: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     role: Role = PLAIN
     roles: Sequence["RoleDecision"] = ()  # one for each template of a job; `pod` is then the job
 

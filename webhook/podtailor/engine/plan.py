@@ -1,6 +1,6 @@
 """The plan says what applies to one pod: its annotations, its layers and its containers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -8,11 +8,13 @@ from podtailor.engine.containers import Container, own_containers, with_added
 from podtailor.engine.draft import Draft
 from podtailor.engine.jobs.layers import for_role
 from podtailor.engine.resource_layers import ResourceLayers
+from podtailor.kube.quantity import Quantity
 from podtailor.kube.schema import MAX_POD_BYTES
 from podtailor.policy.annotations.reading import PodAnnotations
 from podtailor.policy.catalog.objects import Rule
-from podtailor.policy.fragments.layers import Layer, in_order
+from podtailor.policy.fragments.layers import Layer, Rank, in_order
 from podtailor.policy.problems import Reason
+from podtailor.policy.spec.profile import Profile
 
 _TOO_LARGE = "would add more than the 1.5 MiB that a pod can hold; use fewer containers or entries"
 _is_primary = attrgetter("is_primary")
@@ -26,6 +28,15 @@ class GpuChoice(NamedTuple):
     gpus: int
 
 
+class Sizing(NamedTuple):
+    """What `sizeFromHistory` found for the pod."""
+
+    asked: str  # the value of the label `podtailor.io/asked`
+    profile: Profile | None  # None if the task has no valid profile for that size
+    not_lowered: str | None  # why the profile may not lower this pod's requests
+    requests: Mapping[str, tuple[Quantity, Quantity]]  # by resource: without history, and with it
+
+
 class Plan:
     """The layers for one pass over a pod. `layers/` fills the plan in; steps and checks only read it."""
 
@@ -36,6 +47,7 @@ class Plan:
         self.conditions: set[str] = set()  # the fields of `when` that were judged, in any rule
         self.accelerators: Sequence[str] = ()  # the accelerators that the pod may run on
         self.gpu_choice: GpuChoice | None = None
+        self.sizing: Sizing | None = None
         self.containers = self._own = own_containers(draft.original, primary)
         self.primary: Container | None = next(filter(_is_primary, self._own), None)
         self.resources = ResourceLayers(draft, annotations.explicit_resources)
@@ -47,7 +59,11 @@ class Plan:
     def add(self, draft: Draft, layers: list[Layer]) -> None:
         """Add layers, each above the earlier ones of its rank."""
         if draft.request.role.is_tailored:
-            layers = [for_role(layer, draft.request, self.annotations) for layer in layers]
+            # Growth is worked out for this very pod, so it needs no adapting to the role.
+            layers = [
+                layer if layer.rank is Rank.GROWTH else for_role(layer, draft.request, self.annotations)
+                for layer in layers
+            ]
         self.layers = in_order(self.layers + layers)
         if not any(map(_containers_of, layers)):
             return

@@ -17,6 +17,7 @@ from podtailor.kube.tree import Json, dig, put
 from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem
+from podtailor.policy.spec.profile import ASKED_LABEL
 
 
 def admit_pod(request: Request, audit: bool, denial: Problem | None = None) -> Decision:
@@ -37,6 +38,9 @@ def admit_pod(request: Request, audit: bool, denial: Problem | None = None) -> D
             warn_of_template(draft, plan, request.pod_set)
         decision = _report(draft) if audit else _apply(draft)
         decision.plan, decision.role, decision.missing_templates = plan, request.role, draft.missing_templates
+        if plan and plan.sizing and decision.outcome is Outcome.PATCHED and _is_newly_labelled(draft):
+            requests = plan.sizing.requests.items()
+            decision.sized = {name: (own.milli / 1000, new.milli / 1000) for name, (own, new) in requests}
         return decision
     except (TypeError, AttributeError, KeyError, QuantityError) as error:
         # Types are checked only after an error: the API server has done it, and it would double the cost.
@@ -56,6 +60,10 @@ def shape_problems(pod: Json) -> Sequence[Problem]:
     except Invalid as invalid:
         return invalid.problems
     return ()
+
+
+def _is_newly_labelled(draft: Draft) -> bool:
+    return ASKED_LABEL not in (draft.metadata.get("labels") or ())
 
 
 def _apply(draft: Draft) -> Decision:

@@ -21,3 +21,8 @@ class Request(NamedTuple):
     def keeps_resources(self) -> bool:
         """Whether this is an operator's pod that was sized through its job. Only `enforce` resizes it."""
         return self.role.is_tailored and self.pod_set is None
+
+    def with_later_containers(self, spec: Json) -> Json:
+        """Return a pod's spec, plus the containers that its operator is known to add to this template."""
+        later = self.pod_set.later_containers if self.pod_set else None
+        return spec | {"containers": [*spec["containers"], *later]} if later else spec

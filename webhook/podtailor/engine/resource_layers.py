@@ -31,7 +31,8 @@ class ResourceLayers:
         note = draft.annotations.get(LIMIT_RANGER)
         self.limit_ranged = read_limit_ranger(note) if note else frozenset()
         self._takes_all = draft.request.whole_ledger
-        self.before_growth: dict[str, dict[str, Quantity]] = {}  # stands in for the primary's own amounts
+        # By side: the primary's amounts before an earlier admission grew or sized it. They replace its own.
+        self.earlier_amounts: dict[str, dict[str, Quantity]] = {}
 
     def of_container(self, container: Container, layers: Iterable[Layer]) -> LayeredAmounts:
         """Return each layer's amounts for the container, the pod's own among them, lowest layer first.
@@ -46,8 +47,10 @@ class ResourceLayers:
                     (layer, self._gpu.repair_names(p.amounts)) for p in container.parts(layer) if p.amounts
                 ]
         resources = container.own.get("resources") or {}
-        if self.before_growth and container.is_primary:
-            own = {side: each | self.before_growth.get(side, {}) for side, each in _parsed(resources).items()}
+        if self.earlier_amounts and container.is_primary:
+            own = {
+                side: each | self.earlier_amounts.get(side, {}) for side, each in _parsed(resources).items()
+            }
         else:
             own = _parsed(resources, () if self._takes_all else self._settled(resources, offers))
         layered = self._own_layers(own, container) if own else []
@@ -62,6 +65,16 @@ class ResourceLayers:
             if layer.fragment.amounts:
                 layered = _merged(layered, [(layer, self._gpu.repair_names(layer.fragment.amounts))])
         return layered
+
+    def named_by(self, container: Container, layers: Iterable[Layer]) -> set[tuple[str, str]]:
+        """Return each resource and side that these layers set on the container."""
+        parts = (part for layer in layers for part in container.parts(layer))
+        return {
+            (name, side)
+            for part in parts
+            for name, sides in self._gpu.repair_names(part.amounts).items()
+            for side in sides
+        }
 
     def cards(self, container: Container, layers: Iterable[Layer]) -> tuple[Layer, Counts]:
         """Return the highest layer that names a whole GPU, and its counts. They replace all lower ones."""

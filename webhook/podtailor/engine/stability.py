@@ -25,10 +25,10 @@ KNOWN_STAGES = frozenset(
 KNOWN_CONDITIONS = frozenset(
     {"pod_selector", "gpu", "namespaces", "tasks", "accelerators", "roles", "attempt", "failures", "requests"}
 )
-# Not growth, since a second admission starts again from the amounts before it.
+# Not growth: it builds on amounts that a second admission may resolve differently.
 KNOWN_RANKS = frozenset(
     {Rank.RULE_DEFAULTS, Rank.TEMPLATE, Rank.PER_GPU, Rank.RULE_OVERRIDE, Rank.OVERRIDE_TEMPLATE}
-    | {Rank.ACCELERATOR, Rank.OVERRIDE, Rank.SIZE, Rank.ENFORCE, Rank.BUILT_IN}
+    | {Rank.ACCELERATOR, Rank.OVERRIDE, Rank.SIZE, Rank.HISTORY, Rank.ENFORCE, Rank.BUILT_IN}
 )
 # Not a request that was moved to its limit, or the reverse: the two may now look like Flyte's default.
 KNOWN_REPAIRS = frozenset(
@@ -89,6 +89,10 @@ def _has_simple_placement(draft: Draft, plan: Plan) -> bool:
 def _has_settled_fields(draft: Draft) -> bool:
     for path, field in draft.fields.items():
         winner, value = field.claims[-1]
+        if winner.rank is Rank.HISTORY:  # a second admission undoes it first, so judge what lies beneath
+            if len(field.claims) == 1:
+                continue
+            winner, value = field.claims[-2]
         # A label that a rule sets may change which rules match.
         if path[1] == "labels" and winner.is_rule and value != field.before:
             return False

@@ -28,7 +28,9 @@ class _PodTotals:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._totals = {side: pod_total(draft.pod["spec"], side) for side in SIDES}
+        spec = draft.request.with_later_containers(draft.pod["spec"])
+        self._totals = {side: pod_total(spec, side) for side in SIDES}
+        self._later = [each["name"] for each in spec["containers"][len(draft.pod["spec"]["containers"]) :]]
         self._lifted = [
             (path, field.layer)
             for path, field in draft.fields.items()
@@ -58,6 +60,8 @@ class _PodTotals:
                 held["GPU claims and fractions"] = uncounted * 1000
             if (total := sum(held.values())) > cap.milli:
                 amount = from_milli(total, binary=cap.text.endswith("i")).text
+                if self._later:
+                    amount += f" with the operator's container {listing(self._later)}"
                 return f"the pod's {side} of {listing(held)} total {amount}, above {cap.text}; ask for less"
         return None
 

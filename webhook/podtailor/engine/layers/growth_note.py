@@ -43,8 +43,14 @@ def read_note(draft: Draft, primary: Container, names: Collection[str]) -> Amoun
     for side, name, amount in written:
         if 0 < amount.milli <= amounts(primary.own, side)[name]:
             noted.setdefault(side, {})[name] = amount
-    for name, limit in noted.get("limits", {}).items():
-        # Where there was no request, the API server has since copied the grown limit to it.
-        if name not in noted.get("requests", ()) and amounts(primary.own, "requests")[name] > limit.milli:
-            noted.setdefault("requests", {})[name] = limit
     return noted
+
+
+def copied_requests(noted: Amounts, primary: Container) -> dict[str, Quantity]:
+    """Return the requests that are only the API server's copies of grown limits, as they would have been."""
+    requests = amounts(primary.own, "requests")
+    return {
+        name: limit
+        for name, limit in noted.get("limits", {}).items()
+        if name not in noted.get("requests", ()) and requests[name] > limit.milli
+    }

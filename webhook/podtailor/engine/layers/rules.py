@@ -3,24 +3,29 @@
 from collections.abc import Iterable
 
 from podtailor.engine.draft import Draft
-from podtailor.engine.layers import conditions, growth
+from podtailor.engine.layers import conditions, growth, history
 from podtailor.engine.plan import Plan
 from podtailor.policy.catalog.objects import Rule
 from podtailor.policy.fragments.layers import Layer, Rank
 
+_COMPUTED = (Rank.HISTORY, Rank.GROWTH)  # rules' layers that are worked out for each pod
+
 
 def add_rules(draft: Draft, plan: Plan) -> None:
-    """Rules with `when.requests` are judged last, since they see what the other rules and growth leave."""
+    """Rules with `when.requests` are judged last, since they see the size that everything else gives."""
     candidates = conditions.matching(draft, plan, draft.settings.rules, on_requests=False)
-    if not candidates:
-        return
     plan.rules = early = [rule for rule in candidates if not rule.spec.matches_on_requests]
-    plan.add(draft, _layers(draft, early))
-    growth.add_growth(draft, plan)
+    if early:
+        plan.add(draft, _layers(draft, early))
+    # An earlier admission sized the pod and then grew it, so a second one undoes them in reverse order.
+    pending = growth.prepare_growth(draft, plan)
+    history.add_history(draft, plan)
+    if pending:
+        growth.add_growth(draft, plan, pending)
     if len(early) < len(candidates):
         plan.rules = conditions.matching(draft, plan, candidates, on_requests=True)
     if len(early) < len(plan.rules):  # Add them all again, so that they stand in policy order.
-        plan.layers = [layer for layer in plan.layers if not layer.is_rule or layer.rank is Rank.GROWTH]
+        plan.layers = [layer for layer in plan.layers if not layer.is_rule or layer.rank in _COMPUTED]
         plan.add(draft, _layers(draft, plan.rules))
 
 

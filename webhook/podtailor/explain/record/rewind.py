@@ -18,9 +18,16 @@ from podtailor.kube.placement import ANY_NODE, TERMS_PATH, Placement, Term
 from podtailor.kube.pod_sets import role_of_pod
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.tree import Entry, Json, Path, dig, put, show_field
-from podtailor.policy.annotations.keys import GROWN_FROM
+from podtailor.policy.annotations.keys import GROWN_FROM, SIZED_FROM
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.fragments.merge_rules import identity_of
+from podtailor.policy.spec.profile import ASKED_LABEL
+
+_SIZING_MARKS = (
+    ("metadata", "annotations", GROWN_FROM),
+    ("metadata", "annotations", SIZED_FROM),
+    ("metadata", "labels", ASKED_LABEL),
+)
 
 
 class Rewound(NamedTuple):
@@ -71,7 +78,8 @@ def _rewind_pod(stored: Json) -> Rewound:
             gaps.append(f"{show_field(change.path)} {why}")
         except (TypeError, AttributeError, KeyError, IndexError):  # anyone can forge a record
             gaps.append(f"{show_field(change.path)} is no field of this pod")
-    pod = put(pod, ("metadata", "annotations", GROWN_FROM), None)
+    for path in _SIZING_MARKS:  # even if the record was truncated
+        pod = put(pod, path, None)
     pod = _without_consequences(pod, {change.path for change in changes})
     if problems := shape_problems(pod):
         return Rewound(without_record, [f"undoing its record gives no sound pod: {problems[0]}"])

@@ -73,9 +73,6 @@ class ProblemCount:
     count: int = 0
 
 
-Failures = ProblemCount
-
-
 def _until_enough_fail(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
     """Skip further entries once MAX_PROBLEMS are known. A policy can hold 100,000, and errors are slow."""
     failures = info.context or ProblemCount()
