@@ -24,7 +24,7 @@ PODS = 32
 FLOOD_SECONDS = 10
 
 LADDER = orjson.dumps(
-    [{"memory": f"{2**step}Gi", "override-template": "large"} for step in range(8)]
+    [{"memory": f"{2**step}Gi", "override-template": "large"} for step in range(3)]
 ).decode()
 LADDERS = [asking(seed, **{"on-retry": LADDER}) for seed in range(PODS)]
 PLAIN = [asking(seed) for seed in range(PODS)]

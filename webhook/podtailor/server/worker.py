@@ -6,6 +6,7 @@ Each message is a pickle, after its length. The process ends when the replica cl
 import gc
 import json
 import pickle
+import signal
 import struct
 import sys
 import time
@@ -19,6 +20,8 @@ LENGTH = struct.Struct("!Q")
 
 
 def main() -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):  # Sent to the whole group, these start the replica's drain.
+        signal.signal(stop, signal.SIG_IGN)
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     gc.freeze()  # Full collections would otherwise walk every imported module.
     gc.set_threshold(10_000)

@@ -36,7 +36,6 @@ class Worker:
                 *(sys.executable, "-P", "-m", worker.__name__),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C must not end it while the replica drains.
             )
         return self._process
 
