@@ -58,7 +58,7 @@ def tenants() -> Iterator[Tenant]:
     yield Tenant("wide globs in `tasks`", [asking(tasks=orjson.dumps(each).decode()) for each in entries])
 
     spread = {
-        "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(150)]}]
+        "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(110)]}]
     }
     crowded = asking(override=orjson.dumps(spread).decode())
     crowded["spec"]["containers"][0]["env"] = []

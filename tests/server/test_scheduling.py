@@ -10,7 +10,9 @@ from podtailor.server.admission import SMALL_ANNOTATION_BYTES, SMALL_POLICY_BYTE
 from podtailor.server.calls import SMALL_BYTES
 from tests.engine.builders import (
     NAMESPACE,
+    both,
     cluster_policy,
+    container,
     on_primary,
     pod_template,
     policy,
@@ -22,6 +24,17 @@ from tests.support.jobs import ray_job
 from tests.support.metrics import Scrape
 from tests.support.server import Server
 from tests.support.waiting import wait_until
+
+
+def profile(task, memory):
+    spec = {"project": "p", "domain": "d", "task": task, "asked": {"cpu": "4", "memory": "8Gi"}}
+    return {
+        "apiVersion": "podtailor.io/v1alpha1",
+        "kind": "TaskProfile",
+        "metadata": {"name": task, "namespace": "sized"},
+        "spec": spec | {"requests": {"cpu": "1500m", "memory": memory}},
+    }
+
 
 CONFIG = [
     cluster_policy({"guardrails": {"allowedFields": ["spec.containers.env"]}}, name="open"),
@@ -36,6 +49,11 @@ CONFIG = [
         },
         name="vision",
     ),
+    policy(
+        {"rules": [{"name": "r", "sizeFromHistory": {"memory": {"max": "1Ti"}, "cpu": {}}}]},
+        namespace="sized",
+    ),
+    *(profile(task, memory) for task, memory in (("train", "3Gi"), ("score", "5Gi"))),
     pod_template("native", {"spec": {"nodeSelector": {"from": "native"}}}),
     pod_template("shared", {"spec": {"nodeSelector": {"disk": "ssd"}}}, namespace="flyte"),
 ]
@@ -43,7 +61,7 @@ EVERY_SOURCE = {"template": "native,shared", "accelerator": "h100", "cpu": "2"}
 PADDING = {"args": ["pyflyte-execute", "x" * SMALL_BYTES]}
 LONG_OVERRIDE = on_primary(env=[{"name": "LONG", "value": "x" * SMALL_ANNOTATION_BYTES}])
 FOR_EVERY_CONTAINER = {
-    "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(120)]}]
+    "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(80)]}]
 }
 
 HEAVY = {
@@ -53,7 +71,7 @@ HEAVY = {
     "a job's long annotations": (ray_job({"override": LONG_OVERRIDE}), NAMESPACE),
     "a YAML anchor": (task_pod({"override": "nodeSelector: {a: &same x, b: *same}"}), NAMESPACE),
     "a small pod that overruns its budget": (
-        task_pod({"override": FOR_EVERY_CONTAINER}, others=[{"name": f"c{n}"} for n in range(170)]),
+        task_pod({"override": FOR_EVERY_CONTAINER}, others=[{"name": f"c{n}"} for n in range(400)]),
         NAMESPACE,
     ),
 }
@@ -94,6 +112,25 @@ def test_a_projects_policy_reaches_only_its_own_pods(server, job):
 
     assert node_selector("vision") == {"pool": "a", "team": "vision"}
     assert node_selector("speech") == {"pool": "a"}
+
+
+@pytest.mark.parametrize("job", [{}, PADDING], ids=["on the loop", "in a worker"])
+def test_each_task_gets_its_own_profile_and_the_metrics_sum_asked_and_granted(server, job):
+    def request(task, **changes):
+        labels = {"project": "p", "domain": "d", "task-name": task}
+        pod = task_pod(labels=labels, job={**job, "resources": both(cpu="4", memory="8Gi")})
+        response = answer(server, review(pod, namespace="sized", **changes))
+        return container(patched(pod, response))["resources"]["requests"]["memory"]
+
+    def totals():
+        scrape = Scrape.of(server.metrics_url)
+        names = "podtailor_sized_memory_bytes_total", "podtailor_sized_cpu_cores_total"
+        return [scrape.value(name, request=side) for name in names for side in ("asked", "granted")]
+
+    before = totals()
+    assert [request("train"), request("score"), request("new")] == ["3Gi", "5Gi", "8Gi"]
+    assert request("train", dryRun=True) == "3Gi"
+    assert [now - then for now, then in zip(totals(), before, strict=True)] == [24 * 2**30, 16 * 2**30, 12, 7]
 
 
 def test_a_large_malformed_review_is_a_400_too(server):

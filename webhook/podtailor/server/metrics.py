@@ -56,6 +56,15 @@ _RETRIES = _counters(
     "cause",
     [(cause,) for cause in Cause],
 )
+_SIZED = {
+    resource: _counters(
+        f"podtailor_sized_{resource}_{unit}",
+        f"The {resource} requests of pods that a sizeFromHistory rule matched.",
+        "request",
+        [("asked",), ("granted",)],
+    )
+    for resource, unit in (("memory", "bytes"), ("cpu", "cores"))
+}
 _DURATION = Histogram(
     "podtailor_decision_duration_seconds",
     "From a review's last byte to its answer.",
@@ -83,6 +92,9 @@ def count_decision(route: Route, counts: DecisionCounts, seconds: float) -> None
         _JOB_ROLES[role].inc()
     if counts.retry_cause:
         _RETRIES[counts.retry_cause,].inc()
+    for resource, (asked, granted) in counts.sized.items():
+        _SIZED[resource]["asked",].inc(max(asked, 0))  # A negative request is refused only after admission.
+        _SIZED[resource]["granted",].inc(max(granted, 0))
     _DURATION.observe(seconds)
 
 
