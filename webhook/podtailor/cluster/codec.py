@@ -1,4 +1,4 @@
-"""Reading JSON, whatever a tenant has stored and however many of them there are."""
+"""Decodes the API server's JSON, even where a tenant has stored something that is nested too deeply."""
 
 import re
 from typing import Any, cast
@@ -12,7 +12,7 @@ _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 
 
 def decode(body: bytes) -> dict[str, Any]:
-    """One absurdly nested policy is cut short, so that it doesn't spoil the list that it came in."""
+    """Parse JSON. If that fails, cut off what is nested too deeply, so that one policy can't spoil a list."""
     try:
         decoded = orjson.loads(body)
     except orjson.JSONDecodeError:

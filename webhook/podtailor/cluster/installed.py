@@ -22,7 +22,7 @@ SERVICES = Resource("v1", "Service", "services")
 
 
 class Installed:
-    """Each part is read when it is first wanted, and raises ApiError if it can't be."""
+    """The installed podtailor. Each member is read on first use, and may raise ApiError."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -64,7 +64,7 @@ class Installed:
         return dict(deployment["spec"]["template"]["spec"])
 
     def flag(self, name: str) -> str | None:
-        """The value of `--name=value` or `--name value` among the replicas' arguments."""
+        """Return the value of `--name=value` or `--name value` among the replicas' arguments."""
         words = [word for each in self.pod_spec["containers"] for word in each.get("args") or ()]
         found = re.findall(rf"(?:^| ){name}[= ](\S+)", " ".join(words))
         return str(found[-1]) if found else None
@@ -77,7 +77,7 @@ class Installed:
         return [volume[kind] for volume in self.pod_spec.get("volumes") or () if kind in volume]
 
     def mounted_config(self) -> Config:
-        """What a replica that starts now reads as --config: the chart's `policy` and `presets`."""
+        """Return the chart's `policy` and `presets`, as a replica that started now would read them."""
         mounted = Config(Catalog())
         for volume in self.volumes("configMap"):
             files = self.client.get(CONFIG_MAPS, volume["name"], self.namespace).get("data") or {}
@@ -92,7 +92,7 @@ class Installed:
 
 
 def route_of(webhook: Json) -> str:
-    """The last step of the path that a webhook calls: `mutate` or `audit`."""
+    """Return the last step of the path that a webhook calls: `mutate` or `audit`."""
     config = webhook["clientConfig"]
     return str((config.get("service") or {}).get("path") or config.get("url") or "").rpartition("/")[2]
 
@@ -104,6 +104,6 @@ def context_namespace(kubeconfig: Path | None, context: str | None) -> str:
 
 
 def refusal_of(error: ApiError) -> str:
-    """The API server's own words, without the request that the client puts before them."""
+    """Return the API server's own message, without the method and path that the client adds."""
     method, _, rest = str(error).partition(" /")
     return rest.partition(": ")[2] if method.isupper() and rest else str(error)

@@ -1,4 +1,4 @@
-"""Rations the live reads that pods cause, so that a wide map task with a typo can't flood the API server."""
+"""Limits the live reads that pods cause, so that a wide map task with a typo can't flood the API server."""
 
 import math
 import threading
@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from podtailor.cluster.client import ApiError
 
-# A read answers for this long after its end, so pods that queued behind a time-out don't each wait for
-# their own. An object made in the meantime arrives by its watch.
+# A read's result is reused for this long, so pods that queued behind a time-out don't each wait for one of
+# their own. An object that is created in the meantime arrives through its watch.
 WINDOW_SECONDS = 1.0
-# Reads that are running, or ended within the window.
+# These count the reads that are running, or that ended within the window.
 MAX_READS_PER_NAMESPACE = 10
 MAX_READS = 50
 
@@ -42,7 +42,7 @@ class ReadLimiter:
         self._lock = threading.Lock()
 
     def read(self, namespace: str, template_names: Sequence[str]) -> None:
-        """Make a read or share one. Its failure is raised to everyone who shared it."""
+        """Start a read, or wait for an equal one. If it fails, every caller that shares it gets the error."""
         mine = _Read(namespace, frozenset(template_names))
         chosen = self._choose(mine)
         if chosen is mine:
@@ -73,7 +73,7 @@ class ReadLimiter:
             return wanted
 
     def _still_answers(self, read: _Read) -> bool:
-        # An old success is no excuse to admit a pod of a namespace that has been withdrawn since.
+        # A successful read can't be reused once its namespace has left the catalog again.
         return (
             not read.outcome.done() or read.outcome.exception() is not None or self._is_known(read.namespace)
         )

@@ -124,7 +124,7 @@ class Watch:
 
 
 class WatchedObject:
-    """The latest state of one named object. RBAC can confine such a watch to that name."""
+    """Keeps the latest state of one named object. RBAC can confine such a watch to that name."""
 
     def __init__(
         self, client: Client, resource: Resource, name: str, namespace: str, on_change: Callable[[], None]

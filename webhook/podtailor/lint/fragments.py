@@ -1,4 +1,4 @@
-"""What is legal in one fragment, and surely not what its author meant."""
+"""Warns of what is legal in a fragment, but almost certainly a mistake."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -20,12 +20,12 @@ from podtailor.policy.fragments.substitution import (
 )
 from podtailor.policy.problems import Location, Problem, nearest
 
-# No process starts in less, so such an amount has lost its unit, or has `m` for `Mi`.
+# No process starts in less memory, so a smaller amount lacks its unit, or has `m` for `Mi`.
 _LEAST_BYTES = 2**20
 
 
 class Written(NamedTuple):
-    """A fragment, and where its pod spec stands in its object."""
+    """A fragment, with its path in its object and the path of its pod spec."""
 
     fragment: Fragment
     path: Location
@@ -39,7 +39,7 @@ class Written(NamedTuple):
         return cls(fragment, path, (*path, "spec") if "spec" in value else path)
 
     def locate(self, path: Path) -> Location:
-        """Where a field of the pod stands in the object."""
+        """Return the path in the object for a field of the pod."""
         return (*self.spec_path, *path[1:]) if path[0] == "spec" else (*self.path, *path)
 
     @property
@@ -55,7 +55,7 @@ class Written(NamedTuple):
 
 
 def fragment_warnings(written: Written, gpu: GpuSettings, aliases: Collection[str]) -> Iterator[Problem]:
-    """`aliases` are those of every policy, since any of them may meet this fragment."""
+    """Yield a fragment's warnings. `aliases` are the GPU aliases of all policies, since any may apply."""
     placement = written.fragment.placement
     if placement and not placement.simplified().terms:
         why = "it contradicts itself" if placement.terms else "an empty term matches none"
@@ -127,7 +127,7 @@ def reference_warnings(written: Written, substitutes: bool) -> Iterator[Problem]
 
 
 def circular_references(written: Written, setters: Mapping[str, str]) -> Iterator[Problem]:
-    """`setters` are the labels that may not be read, each with what sets it."""
+    """Yield each substitution of a label in `setters`, which maps a label to the rule that sets it."""
     for path, text in references(written.fragment):
         if key := next((key for key in text.labels if key in setters), None):
             yield Problem(written.locate(path), circular_fault(key, setters[key]))
@@ -148,7 +148,7 @@ def deadline_warnings(written: Written, limit: tuple[int, Origin] | None) -> Ite
 
 
 def exclude_each_other(one: Fragment, other: Fragment) -> bool:
-    """Whether no node meets both placements, though one could meet each."""
+    """Return whether each fragment's placement is possible, but no node could satisfy both."""
     if not one.placement or not other.placement:
         return False
     removed = one.removed_labels | other.removed_labels

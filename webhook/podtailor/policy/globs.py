@@ -1,6 +1,7 @@
-"""Glob matching with the meaning of `fnmatch.fnmatchcase`, in one pass over the glob.
+"""Matches globs as `fnmatch.fnmatchcase` does, in one pass over the glob.
 
-Tenants write globs, and fnmatch compiles each to a regular expression: a class of wide ranges takes seconds.
+Tenants write globs, and these are matched on the event loop. fnmatch would compile each to a regular
+expression, which takes up to a second for one class of wide ranges.
 """
 
 import re
@@ -14,7 +15,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_MAX_CACHED_LENGTH = 1024  # a task's name is cut to this
+_MAX_CACHED_LENGTH = 1024  # the longest task name
 _ranges_of = re.compile(r"(.)(?:-(.))?", re.DOTALL).findall
 _WILDCARD = re.compile(r"[*?\[\]]")
 _ONE_CHARACTER = re.compile(r"\?|\[!?.[^\]]{0,255}\]")
@@ -50,7 +51,7 @@ def _matches_stars(name: str, glob: str) -> bool:
 
 
 class _Index:
-    """Where each character stands in a name. A set of positions is the bits of an integer."""
+    """The positions of each character in a name. A set of positions is held as the bits of an integer."""
 
     def __init__(self, name: str) -> None:
         positions: dict[str, int] = {}
@@ -61,12 +62,12 @@ class _Index:
         self._before = list(accumulate(map(positions.pop, self._characters), or_, initial=0))
 
     def between(self, low: str, high: str) -> int:
-        """The positions of the characters from `low` to `high`."""
+        """Return the positions of the characters from `low` to `high`."""
         up_to = self._before[bisect_right(self._characters, high)]
         return up_to & ~self._before[bisect_left(self._characters, low)]
 
     def in_class(self, members: str) -> int:
-        """The positions that `[members]` matches."""
+        """Return the positions that `[members]` matches."""
         found = 0
         for low, high in _ranges_of(members.removeprefix("!")):
             found |= self.between(low, high or low)
@@ -77,7 +78,7 @@ _cached_index = lru_cache(maxsize=16)(_Index)
 
 
 def _matches_by_index(name: _Index, glob: str) -> bool:
-    """Follows every way to match at once (the shift-and algorithm), so it never backtracks."""
+    """Match with the shift-and algorithm, which follows every possible match at once and never backtracks."""
     everywhere, last_bracket = (2 << name.length) - 1, glob.rfind("]")
     reached, at = 1, 0  # bit n: the glob so far matches the name's first n characters
     while reached and at < len(glob):

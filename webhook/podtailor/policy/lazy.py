@@ -1,4 +1,4 @@
-"""Values that are compiled on first use, so that what no pod uses costs only its JSON."""
+"""Compiles values on first use, so that a policy that no pod uses costs only the memory of its JSON."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -18,18 +18,18 @@ class lazy(Generic[T]):
         self._compute, self.__doc__ = compute, compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> T:
-        # Of two threads that race, both get the first one's value.
+        # If two threads race, both get the value that was stored first.
         value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
         return value
 
 
 def pack(value: Any) -> bytes:
-    """`value` as JSON, in no more memory than its length: orjson leaves spare room in what it returns."""
+    """Return `value` as JSON. The result is copied, because orjson's own holds spare memory."""
     return bytes(memoryview(orjson.dumps(value)))
 
 
 def pack_entries(entries: Mapping[str, Any]) -> bytes:
-    """A line for each entry: its name and its value as JSON, which holds no raw tab or line break."""
+    """Return one line for each entry: its name and its value as JSON, with a tab between them."""
     return b"".join(_line_start(name) + orjson.dumps(value) for name, value in entries.items())
 
 
@@ -38,11 +38,11 @@ def _line_start(name: str) -> bytes:
 
 
 class PackedEntries(Mapping[str, Any]):
-    """Reads `pack_entries` one entry at a time. Parsing a megabyte at once would hold the GIL for 60 ms."""
+    """Reads the result of `pack_entries` one entry at a time, since parsing a megabyte takes 60 ms."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed, self._count = packed, packed.count(b"\n")
-        # Made by the first listing, since whoever lists the names may then look up every one.
+        # An index, built when the names are first listed, since the caller may then look up every one.
         self._starts: dict[str, int] | None = None
 
     def __getitem__(self, name: str) -> Any:

@@ -1,21 +1,20 @@
-"""What is wrong with something that a user wrote."""
+"""Describes a mistake in something that a user wrote, and suggests what was meant."""
 
 import difflib
-import heapq
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 from podtailor.kube.tree import show_path
 
-# More would bury the first ones, and each costs a search for the nearest known name.
+# More problems would bury the first ones, and each costs a search for the nearest known name.
 MAX_PROBLEMS = 50
 
 Location = tuple[str | int, ...]
 
 
 class Reason(StrEnum):
-    """Kinds of problem. A closed set, since it is a metric label."""
+    """The kind of a problem. The set is closed, because it is a metric label."""
 
     ACCELERATOR = "accelerator"
     ANNOTATION = "annotation"
@@ -49,7 +48,7 @@ class Problem(NamedTuple):
 
 
 class InputError(Exception):
-    """Input that can't be used. Its text is fit for the user."""
+    """Input that can't be used. The message is shown to the user as it is."""
 
 
 class Invalid(InputError, ValueError):
@@ -67,10 +66,9 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def listing(names: Iterable[str], limit: int = 30) -> str:
-    names = list(names)
+    names = sorted(names)
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    # Not `sorted`, which can't be interrupted and holds the GIL for 0.1 s on 90,000 names.
-    return (", ".join(heapq.nsmallest(limit, names)) or "none") + more
+    return (", ".join(names[:limit]) or "none") + more
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

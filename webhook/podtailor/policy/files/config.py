@@ -1,4 +1,4 @@
-"""Kubernetes objects from files and folders."""
+"""Reads Kubernetes objects from files and folders into a catalog."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ _TOP_FIELDS = {
 
 
 class FileError(InputError):
-    """Its text is `file:line: message`."""
+    """A mistake in a file. It prints as `file:line: message`."""
 
     def __init__(self, file: str, line: int | None, message: str) -> None:
         super().__init__(f"{file}:{line}: {message}" if line else f"{file}: {message}")
@@ -55,7 +55,7 @@ class Source:
         return LineFinder(self.data)
 
     def documents(self, on_read: OnRead | None = None) -> list["Document"]:
-        """Each document that isn't empty, with the items of lists in place of the lists."""
+        """Return the file's objects. A list is replaced by its items, and empty documents are skipped."""
         try:
             values = read_file_text(self.data, on_read)
         except TextError as error:
@@ -83,7 +83,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Document:
-    """One object, and where it stands in its file."""
+    """One object, with its position in its file."""
 
     value: Json
     source: Source
@@ -96,12 +96,12 @@ class Document:
 
     @property
     def is_test_case(self) -> bool:
-        """Cases for `podtailor test` live beside policies. One with a misspelt key is still a case."""
+        """Whether this is a case for `podtailor test`, even one with a misspelt key."""
         keys = self.value.keys()
         return keys.isdisjoint(("apiVersion", "kind")) and not keys.isdisjoint(("name", "expect"))
 
     def namespace(self, default: str) -> str:
-        """Of a sound configuration object; empty if its kind has none."""
+        """Return a valid configuration object's namespace, or the empty string for a cluster-scoped kind."""
         if self.kind not in NAMESPACED_KINDS:
             return ""
         return str(self.value["metadata"].get("namespace") or default)
@@ -110,7 +110,7 @@ class Document:
         return self.source.lines.line_of(self.index, (*self.path, *path))
 
     def locate(self, path: Location = ()) -> str:
-        """`file:line`."""
+        """Return `file:line` for a field of the object."""
         return f"{self.source.name}:{self.line_of(path)}"
 
     def error(self, problem: Problem) -> FileError:
@@ -121,7 +121,7 @@ class Document:
 
 
 def find_files(paths: Iterable[str | Path]) -> Iterator[Path]:
-    """The files given, and the YAML and JSON files in the folders given, each once."""
+    """Yield the given files, and the YAML and JSON files in the given folders. Each comes once."""
     seen = set()
     for path in map(Path, paths):
         files = [path]
@@ -143,7 +143,7 @@ def find_files(paths: Iterable[str | Path]) -> Iterator[Path]:
 
 
 def config_problems(document: Document) -> Iterator[Problem]:
-    """What keeps a document from being put in a catalog."""
+    """Yield the problems of a document's kind, apiVersion, top-level fields and metadata."""
     value, kind = document.value, document.kind
     if document.is_test_case:
         return
@@ -204,7 +204,7 @@ class Config:
         self.catalog.put_listed(document.value for document in documents)
 
     def add_file(self, file: Path, namespace: str = "default") -> list[Document]:
-        """Returns all of the file's documents, the skipped ones too."""
+        """Add a file's objects, and return all of its documents, including those that were skipped."""
         try:
             documents = Source.read(file).documents()
         except FileError as error:
@@ -215,7 +215,7 @@ class Config:
         return documents
 
     def add(self, document: Document, namespace: str = "default") -> Sequence[Problem]:
-        """An object with no namespace goes to `namespace`, as in kubectl. Other kinds are skipped."""
+        """Add an object, if podtailor reads its kind, and return its problems. `namespace` is a default."""
         problems = list(config_problems(document))
         if not problems and document.kind in _CONFIG_KINDS:
             problems += self._put(document, document.namespace(namespace))
@@ -242,7 +242,7 @@ class Config:
 def read_config(
     paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
 ) -> Config:
-    """Reads all that it can, and collects the errors."""
+    """Read every file that can be read, and collect the errors in the result."""
     config = Config(Catalog(shared_namespace))
     read: dict[Path, list[Document]] = {}  # paths may overlap
     for path in paths:
@@ -260,7 +260,7 @@ def read_config(
 def load_config(
     paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
 ) -> Config:
-    """Raises InputError, with every error."""
+    """Read the files, or raise InputError with every error."""
     config = read_config(paths, shared_namespace, namespace)
     if config.errors:
         raise InputError("\n".join(config.errors))

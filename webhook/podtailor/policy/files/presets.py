@@ -1,4 +1,4 @@
-"""The chart's presets and values, as the policies that the chart would mount."""
+"""Turns the chart's values and presets into the policies that the chart would mount."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from podtailor.policy.problems import InputError, Location, Problem, nearest, su
 VALUES_POLICY = "10-helm-values"
 
 _FOLDER = files("podtailor.policy.files") / "presets_data"
-# The chart's own defaults for the values that are read. A test holds them against `helm template`.
+# The chart's defaults for the values that are read here. A test compares them with `helm template`.
 _DEFAULTS: Json = {
     "policy": {"platformDefaults": {"cpu": "100m", "memory": "500Mi"}},
     "presets": [],
@@ -38,7 +38,7 @@ class ChartConfig(NamedTuple):
 
 @dataclass(frozen=True)
 class _ValuesPolicy(Document):
-    """The policy that values files make together. Its `spec` is their `policy`."""
+    """The policy whose `spec` is the merged `policy` of values files. Errors point into those files."""
 
     written: tuple[Document, ...]
 
@@ -53,7 +53,7 @@ def preset_names() -> list[str]:
 
 
 def read_chart_config(values_files: Sequence[Path], presets: Iterable[str] = ()) -> ChartConfig:
-    """The policies of these values files, merged as Helm would, and of these presets. Raises InputError."""
+    """Return the policies of these presets and values files, merged as by Helm. Raises InputError."""
     written = tuple(map(_read_values, values_files))
     merged = _DEFAULTS
     for values in written:
@@ -107,7 +107,7 @@ def _problems(values: Json) -> Iterable[Problem]:
 
 
 def _merged(lower: Json, higher: Json) -> Json:
-    """Helm's merge: mappings key by key, anything else replaced, and null removes a key that was set."""
+    """Merge as Helm does: mappings merge key by key, other values are replaced, and null removes a key."""
     merged = dict(lower)
     for key, value in higher.items():
         if value is None and key in merged:
@@ -120,6 +120,6 @@ def _merged(lower: Json, higher: Json) -> Json:
 
 
 def _depth(value: Any, path: Location) -> int:
-    """How many of a path's leading keys the value has."""
+    """Return how many of the path's leading keys exist in the value."""
     has_next = path and isinstance(value, dict) and path[0] in value
     return 1 + _depth(value[path[0]], path[1:]) if has_next else 0

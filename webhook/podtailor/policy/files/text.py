@@ -1,4 +1,4 @@
-"""YAML and JSON text, read strictly and within limits."""
+"""Parses YAML and JSON. It refuses duplicate keys, deep nesting, and aliases that expand too far."""
 
 import io
 import json
@@ -31,7 +31,7 @@ _NUMBER = re.compile(
     r"[-+]?(?:(?P<octal>0[0-7]+)|(?P<whole>0|[1-9][0-9]*|0x[0-9a-fA-F]+|0o[0-7]+|0b[01]+)"
     r"|(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]{1,2})?)"
 )
-# The parser's own message names none of these.
+# Common causes of a syntax error, which the parser's own message doesn't name.
 _LIKELY_CAUSES = (
     (rb"^```", "remove the Markdown fence"),
     (rb"^ *\t", "indent with spaces, not tabs"),
@@ -48,13 +48,13 @@ class TextError(InputError):
 
 
 class Unquoted(str):
-    """A scalar whose type is left to the field that it is in."""
+    """An unquoted scalar. The field that it is in decides whether it is text, a number or a boolean."""
 
     __slots__ = ()
 
 
 def as_kubectl_reads(text: str) -> Any:
-    """An unquoted scalar's value in kubectl's YAML 1.1, where `no` is false and `010` is 8."""
+    """Return an unquoted scalar's value in kubectl's YAML 1.1, where `no` is false and `010` is 8."""
     if text in _BOOLEANS:
         return _BOOLEANS[text]
     match = len(text) <= 100 and text[0] in "+-.0123456789" and _NUMBER.fullmatch(text.replace("_", ""))
@@ -67,7 +67,7 @@ def as_kubectl_reads(text: str) -> Any:
 
 
 class _Watched(io.BytesIO):
-    """Tells `on_read` how many more bytes the parser has taken."""
+    """Calls `on_read` with the size of each chunk that the parser reads, for a progress bar."""
 
     def __init__(self, data: bytes, on_read: OnRead) -> None:
         super().__init__(data)
@@ -80,12 +80,12 @@ class _Watched(io.BytesIO):
 
 
 def read_file_text(data: bytes, on_read: OnRead | None = None) -> list[Any]:
-    """Every document, with scalars typed as kubectl would send them."""
+    """Return every document, with scalars typed as kubectl would send them."""
     return _read(data, as_kubectl_reads, on_read)
 
 
 def read_annotation_text(text: str) -> Any:
-    """One document, with unquoted scalars kept as typed."""
+    """Return the one document of an annotation, with unquoted scalars left as `Unquoted` text."""
     documents = [document for document in _read(text.encode(), Unquoted) if document is not None]
     if len(documents) > 1:
         raise TextError("holds several YAML documents; join them into one")
@@ -99,7 +99,7 @@ def _read(data: bytes, unquoted: Callable[[str], Any], on_read: OnRead | None = 
         return list(_yaml_documents(data, unquoted, on_read))
     if too_deep:
         raise TextError(_TOO_DEEP)
-    # Not through libyaml, which refuses the surrogate pairs that JSON writers use for emoji.
+    # JSON skips libyaml, which refuses the surrogate pairs that JSON writers use for emoji.
     try:
         return [json.loads(data, object_pairs_hook=_unique, parse_int=unquoted, parse_float=unquoted)]
     except TextError as duplicate:
@@ -155,7 +155,7 @@ class _Anchor:
 
 
 class _Builder:
-    """Builds one document from parser events. An alias shares its anchor's value, and is only counted."""
+    """Builds one document from parser events. An alias is counted toward the limits, not copied."""
 
     def __init__(self, events: Iterator[Any], unquoted: Callable[[str], Any]) -> None:
         self.events, self.unquoted = events, unquoted
@@ -229,7 +229,7 @@ def _at(event: Any, message: str) -> TextError:
 
 
 class LineFinder:
-    """Finds the line of a field in text that was read without error. Only error reports pay for it."""
+    """Finds the line of a field by parsing the text again, which happens only when there is an error."""
 
     def __init__(self, data: bytes) -> None:
         try:
@@ -238,7 +238,7 @@ class LineFinder:
             self._documents = []
 
     def line_of(self, document: int, path: Location) -> int:
-        """The line of `path`, or of its nearest parent that is there."""
+        """Return the line of `path`, or of its nearest parent that exists."""
         if document >= len(self._documents):
             return 1
         node = marked = self._documents[document]

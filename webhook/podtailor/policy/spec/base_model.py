@@ -1,4 +1,4 @@
-"""What all policy models have in common: camelCase, no unknown fields, and null for "not set"."""
+"""The base of all policy models: fields are camelCase, unknown ones are errors, and null means unset."""
 
 from functools import cache
 from typing import Any
