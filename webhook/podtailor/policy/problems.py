@@ -1,6 +1,7 @@
 """Describes a mistake in something that a user wrote, and suggests what was meant."""
 
 import difflib
+import heapq
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from podtailor.kube.tree import show_path
 
 # More problems would bury the first ones, and each costs a search for the nearest known name.
 MAX_PROBLEMS = 50
+
+# difflib takes up to a millisecond for one name. Of more names, it gets those that a cheap score ranks first.
+_MAX_COMPARED = 64
 
 Location = tuple[str | int, ...]
 
@@ -60,8 +64,17 @@ class Invalid(InputError, ValueError):
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {candidate.lower(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name[:64].lower(), by_lower_case, n=1, cutoff=cutoff)
+    """Return the known name that is most like `name`, if any is alike enough."""
+    wanted, by_lower_case = name[:64].lower(), {candidate.lower(): candidate for candidate in known}
+    candidates = list(by_lower_case)
+    if len(candidates) > _MAX_COMPARED:
+        pairs = {wanted[at : at + 2] for at in range(len(wanted) - 1)}
+
+        def likeness(candidate: str) -> tuple[int, int]:
+            return sum(map(candidate.__contains__, pairs)), -abs(len(candidate) - len(wanted))
+
+        candidates = heapq.nlargest(_MAX_COMPARED, candidates, key=likeness)
+    matches = difflib.get_close_matches(wanted, candidates, n=1, cutoff=cutoff)
     return by_lower_case[matches[0]] if matches else None
 
 
