@@ -8,11 +8,15 @@ import pytest
 from podtailor.cluster import mirror
 from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.live import LiveConfiguration
+from podtailor.cluster.resources import LIMIT_RANGES, POLICIES, TASK_PROFILES
+from podtailor.cluster.snapshot import Snapshot
 from podtailor.policy.catalog.budget import BUDGETS, Usage
 from tests.cluster.harness import ENABLED, ObservedCatalog, pod_template, policy, pool_spec, running
+from tests.policy.catalog.builders import limit_range, profile
 from tests.support.objects import make_namespace, plain_pod, unique
 from tests.support.server import Server
 from tests.support.waiting import wait_until
+from tools import crds
 
 INVALID = {"rules": [{"name": "pool", "enforce": {"nodeSelecter": {"pool": "a"}}}]}
 
@@ -232,3 +236,84 @@ def test_the_last_good_state_serves_while_the_api_server_is_away_and_changes_flo
             plane.start_api_server()
         api.patch("TailorPolicy", "pool", {"spec": pool_spec("b")}, namespace)
         wait_until(lambda: pool() == "b", "the change to take effect")
+
+
+def test_a_dangling_extends_shows_in_the_condition_and_the_count_until_it_is_mended(api, client):
+    namespace, fleet = make_namespace(api, ENABLED), unique("fleet")
+    base = policy(fleet, {"accelerators": {"a100": {}}}, kind="ClusterTailorPolicy")
+    with replica(client) as (live, _):
+        api.create(policy("big", {"accelerators": {"big": {"extends": "a100"}}}), namespace)
+        changes = client.watch(POLICIES, namespace, {}, timeout=60)
+        first = next(event["object"]["status"] for event in changes if "status" in event["object"])
+        assert first["conditions"][0]["status"] == "False"  # never True, not even briefly
+        assert "extends 'a100'" in ready_condition(api, "big", namespace, "Invalid")["message"]
+        invalid = live.faults.counts["TailorPolicy"]
+
+        api.create(base)
+        ready_condition(api, "big", namespace, "Valid")
+        assert live.faults.counts["TailorPolicy"] == invalid - 1
+        api.delete("ClusterTailorPolicy", fleet)
+        ready_condition(api, "big", namespace, "Invalid")
+
+
+def test_limit_ranges_and_profiles_are_listed_and_then_followed(api, client):
+    namespace, task = make_namespace(api, ENABLED), ("vision", "production", "flows-train", "8_64Gi")
+    client.create(
+        LIMIT_RANGES, limit_range({"type": "Pod", "max": {"cpu": 8}}, namespace=namespace), namespace
+    )
+    client.create(TASK_PROFILES, profile("b", namespace), namespace)
+    with replica(client) as (_, catalog):
+        assert catalog.settings(namespace).limit_ranges[0].max["cpu"].text == "8"
+        assert catalog.settings(namespace).profile(*task).name == "b"
+        assert {"LimitRange", "TaskProfile"} < {
+            d.kind for d in Snapshot(client, namespace, None, False).documents
+        }
+
+        client.create(TASK_PROFILES, profile("a", namespace, requests={"memory": "0"}), namespace)
+        client.delete(LIMIT_RANGES, "limits", namespace)
+        wait_until(lambda: catalog.settings(namespace).profile(*task).problems, "the invalid profile")
+        wait_until(lambda: not catalog.settings(namespace).limit_ranges, "the LimitRange to go")
+        assert not catalog.settings(namespace).faults
+
+
+def test_with_an_older_charts_rights_a_replica_is_ready_and_a_command_only_warns(
+    plane, api, tmp_path, caplog
+):
+    name, namespace = unique("older"), make_namespace(api, ENABLED)
+    resources = ["namespaces", "podtemplates", "tailorpolicies", "clustertailorpolicies"]
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    api.create(
+        rbac
+        | {"kind": "ClusterRole", "rules": [{"apiGroups": ["*"], "resources": resources, "verbs": ["*"]}]}
+    )
+    binding = {"roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [{"kind": "User", "name": name}]}
+    api.create(rbac | {"kind": "ClusterRoleBinding"} | binding)
+    kubeconfig = json.loads(plane.kubeconfig.read_text())
+    kubeconfig["users"][0]["user"]["as"] = name
+    (tmp_path / "config").write_text(json.dumps(kubeconfig))
+    client = Client.connect(tmp_path / "config")
+
+    with replica(client) as (live, catalog):
+        assert catalog.knows_namespace(namespace)
+        assert all(watch.last_contact for watch in live.watches)
+    assert {r.kind for r in caplog.records if "going on without" in r.message} == {
+        "LimitRange",
+        "TaskProfile",
+    }
+    warnings = Snapshot(client, namespace, None, False).warnings
+    assert [warning.partition(":")[0] for warning in warnings] == [
+        "going on without LimitRanges",
+        "going on without TaskProfiles",
+    ]
+
+
+def test_a_replica_is_ready_without_the_profiles_crd_and_takes_it_up_later(api, client):
+    namespace, name = make_namespace(api, ENABLED), "taskprofiles.podtailor.io"
+    api.delete("CustomResourceDefinition", name)
+    wait_until(lambda: api.http.get(TASK_PROFILES.path()).status_code == 404, "the CRD to go")
+    with replica(client) as (_, catalog):
+        assert Snapshot(client, namespace, None, False).warnings == []
+        api.create(crds.definition(TASK_PROFILES))
+        path = TASK_PROFILES.path(namespace)
+        wait_until(lambda: api.http.post(path, json=profile(namespace=namespace)).is_success, "the CRD")
+        wait_until(lambda: catalog.profiles(namespace), "the profile")

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from podtailor.policy.globs import matches, matches_any
+from podtailor.policy.globs import GlobIndex, example_of, matches, matches_any
 
 # fnmatch drops an empty range such as `b-a`, and then takes a `!` that follows it for a negation.
 MISREAD_BY_FNMATCH = re.compile(r"\[(.-.)+!")
@@ -37,3 +37,17 @@ def test_a_long_name_is_matched_against_each_glob():
     assert matches_any(name, ["*[c]", "*a?a" * 100 + "*[b]"])
     assert not matches_any(name, ["*[c]", "*a?a" * 100 + "*[!b]"])
     assert not matches_any(name, [])
+
+
+def test_the_index_finds_what_trying_every_glob_would():
+    rng = random.Random(20)
+    pieces = ["a", "b", "-", "*", "?", "[ab]", "[!a]", "[", "]"]
+    globs = ["".join(rng.choices(pieces, k=rng.randrange(5))) for _ in range(300)]
+    index = GlobIndex((glob, glob) for glob in globs)
+    for name in ["".join(rng.choices("ab-[]", k=rng.randrange(5))) for _ in range(200)]:
+        assert sorted(index.find(name)) == sorted(glob for glob in globs if fnmatchcase(name, glob))
+
+
+@pytest.mark.parametrize("glob", ["vision", "*-prod", "team-??", "[!a-z]*[x-z]", "a*b*"])
+def test_a_globs_example_matches_it(glob):
+    assert fnmatchcase(example_of(glob), glob)

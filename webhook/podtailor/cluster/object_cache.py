@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 CPU_SHARE = 0.25
 BURST_SECONDS = 0.2
 
-MAX_BYTES = 2**20
-
 
 class Item(NamedTuple):
     """One object from a list or an event. It is held as bytes, so that a whole list takes little memory."""

@@ -60,9 +60,6 @@ class PolicyVersion(NamedTuple):
         return cls(resource, namespace, metadata["name"], metadata["uid"], metadata["generation"], stored)
 
 
-Subject, Verdict = PolicyVersion, Readiness
-
-
 class StatusWriter:
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -1,12 +1,13 @@
-"""What is legal in policies, and surely wrong. A check that may misjudge a sound policy has no place here."""
+"""Runs all of lint's checks. Each warns only of an almost certain mistake, so that `--strict` is usable."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.selectors import satisfiable
 from podtailor.kube.tree import dig
+from podtailor.lint.accelerators import accelerators_seen_by, bare_gpu_warnings, definition_findings, in_force
+from podtailor.lint.finding import LintFinding
 from podtailor.lint.fragments import (
     Written,
     circular_references,
@@ -17,100 +18,93 @@ from podtailor.lint.fragments import (
     reference_warnings,
     unit_warnings,
 )
-from podtailor.lint.rules import always_meets, namespace_warnings, rule_warnings
+from podtailor.lint.neighbours import Neighbours, PolicyFile
+from podtailor.lint.profiles import profile_findings
+from podtailor.lint.releases import refused_by
+from podtailor.lint.rules import always_meets, glob_warnings, rule_warnings, unwatched_warnings
 from podtailor.policy.catalog.objects import (
-    CLUSTER_POLICY,
+    POD_TEMPLATE,
     POLICY_SPECS,
-    Policy,
-    Rule,
     read_native_template,
     read_policy,
 )
-from podtailor.policy.catalog.settings import combine
-from podtailor.policy.devices.accelerators import Accelerators
+from podtailor.policy.catalog.settings import rules_that_set_gpus
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.files.config import Document
+from podtailor.policy.files.presets import PRESET_PREFIX
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.globs import matches, matches_any
 from podtailor.policy.problems import Location, Problem, suggest
 from podtailor.policy.spec import models
-from podtailor.policy.spec.values import IGNORED_DEFAULT, rule_gpu_fault
+from podtailor.policy.spec.profile import TASK_PROFILE
+from podtailor.policy.spec.values import IGNORED_DEFAULT
 
 
-class Finding(NamedTuple):
-    document: Document
-    problem: Problem
-    is_error: bool = False
+def lint_objects(
+    documents: Sequence[Document],
+    namespace: str = "default",
+    *,
+    watch_failures: bool | None = None,
+    release: str | None = None,
+) -> Iterator[LintFinding]:
+    """Yield what is wrong with a Config's documents, apart from the problems that loading them reported.
 
-
-class _Subject(NamedTuple):
-    document: Document
-    policy: Policy
-    namespace: str  # empty for a cluster policy
-
-    def covers(self, other: "_Subject") -> bool:
-        """Whether it is in force wherever `other` is, whatever the namespaces' labels."""
-        own, theirs = self.policy.spec, other.policy.spec
-        if self.policy is other.policy or self.policy.is_audit:
-            return self.policy is other.policy
-        if not isinstance(own, models.ClusterPolicySpec):
-            return self.namespace == other.namespace
-        if not isinstance(theirs, models.ClusterPolicySpec):
-            return not own.namespace_selector and self.policy.selects(other.namespace, {})
-        globs = set(own.namespaces or "*")
-        is_named = "*" in globs or globs >= set(theirs.namespaces or "*")
-        return is_named and set(own.namespace_selector) <= set(theirs.namespace_selector)
-
-
-def lint_objects(documents: Sequence[Document], namespace: str = "default") -> Iterator[Finding]:
-    """`documents` are a Config's. The problems of each object by itself are not repeated."""
-    subjects = [
-        _Subject(document, read_policy(document.value), document.namespace(namespace))
+    `watch_failures` is whether the installation has the failure watch, if that is known. With `release`, one
+    that `known_release` returned, whatever that release would refuse is an error.
+    """
+    files = [
+        PolicyFile(document, read_policy(document.value), document.namespace(namespace))
         for document in documents
         if document.kind in POLICY_SPECS
     ]
-    native = [document for document in documents if document.kind == "PodTemplate"]
+    native = [document for document in documents if document.kind == POD_TEMPLATE]
+    valid = [file for file in files if not file.policy.problems]
     known = {
-        "template": {name for s in subjects for name in s.policy.templates}
+        "template": {name for file in files for name in file.policy.templates}
         | {document.value["metadata"]["name"] for document in native},
-        "accelerator": {name for s in subjects for name in s.policy.accelerators},
+        "accelerator": {name for file in files for name in file.policy.accelerators},
     }
-    if any(subject.policy.problems for subject in subjects):
-        known = {}  # An invalid policy's names are missing.
-    aliases = [alias for s in subjects if s.policy.spec.gpu for alias in s.policy.spec.gpu.aliases or ()]
+    if valid != files:
+        known = {}  # The names in an invalid policy can't be read.
+    aliases = [alias for f in files if f.policy.spec.gpu for alias in f.policy.spec.gpu.aliases or ()]
 
-    by_namespace: dict[str, list[_Subject]] = {"": []}
-    for subject in subjects:
-        by_namespace.setdefault(subject.namespace, []).append(subject)
-    for subject in subjects:
-        if not subject.policy.problems:
-            near = by_namespace[""] + (by_namespace[subject.namespace] if subject.namespace else [])
-            covering = [other.policy for other in near if other.covers(subject)]
-            others = (s.policy for s in near if s.policy not in covering and s.policy.kind == CLUSTER_POLICY)
-            elsewhere = {name for policy in others for name in policy.accelerators}
-            yield from _PolicyLinter(subject, covering, aliases).findings(known, elsewhere)
+    neighbours = Neighbours(valid)
+    for file in valid:
+        yield from _PolicyLinter(file, neighbours, aliases).findings(known)
+        if watch_failures is False and not file.policy.name.startswith(PRESET_PREFIX):
+            yield from (LintFinding(file.document, problem) for problem in unwatched_warnings(file.policy))
     for document in native:
         if (fragment := read_native_template(document.value).over.fragment) != Fragment():
             written = Written.at(document.value, ("template",), fragment)
-            yield from (Finding(document, p) for p in fragment_warnings(written, GpuSettings(), aliases))
+            yield from (LintFinding(document, p) for p in fragment_warnings(written, GpuSettings(), aliases))
+    has_history = any(rule.spec.size_from_history for file in valid for rule in file.policy.rules)
+    profiles = [document for document in documents if document.kind == TASK_PROFILE]
+    yield from profile_findings(profiles, namespace, is_unused=bool(known and files) and not has_history)
+    if release:
+        # Helm rolls the chart's own policies back together with the replicas.
+        for document in (*(file.document for file in files), *native):
+            problems = () if document.source.is_the_charts else refused_by(release, document.value)
+            yield from (LintFinding(document, problem, is_error=True) for problem in problems)
 
 
 class _PolicyLinter:
-    def __init__(self, subject: _Subject, covering: list[Policy], aliases: Collection[str]) -> None:
-        self.document, self.policy, self.spec = subject.document, subject.policy, subject.policy.spec
-        self.covering, self.aliases = covering, aliases
-        settings = combine(covering)
-        self.settings = settings.with_in_force(self.policy) if self.policy.is_audit else settings
+    """Checks one valid policy, together with those that are certain to be in force wherever it is."""
+
+    def __init__(self, file: PolicyFile, neighbours: Neighbours, aliases: Collection[str]) -> None:
+        self.file, self.neighbours, self.aliases = file, neighbours, aliases
+        self.document, self.policy, self.spec = file.document, file.policy, file.policy.spec
+        self.covering = neighbours.covering(file)
+        self.settings = in_force(self.covering)
         self.gpu = self.settings.gpu
-        up_to_own = self.settings.policies[: self.settings.policies.index(self.policy) + 1]
-        extended = Accelerators([policy.accelerators for policy in up_to_own])
+        self.fragments = [Written.at(self.document.value, *found) for found in self.policy.fragments()]
+        extended = accelerators_seen_by(self.policy, self.covering)
         self.accelerators = {name: extended[name] for name in self.policy.accelerators}
 
-    def findings(self, known: Mapping[str, Collection[str]], elsewhere: Collection[str]) -> Iterator[Finding]:
-        yield from (Finding(self.document, problem, is_error=True) for problem in self._errors())
-        yield from self._definitions(elsewhere)
+    def findings(self, known: Mapping[str, Collection[str]]) -> Iterator[LintFinding]:
+        yield from (LintFinding(self.document, problem, is_error=True) for problem in self._errors())
+        yield from definition_findings(self.file, self.covering, self.neighbours)
         for problems in (
             self._scope(),
             rule_warnings(self.policy, known.get("accelerator")),
@@ -119,64 +113,36 @@ class _PolicyLinter:
             self._amounts(),
             self._allowed("template", "allowedTemplates", known.get("template")),
             self._allowed("accelerator", "allowedAccelerators", known.get("accelerator")),
+            bare_gpu_warnings(self.file, self.neighbours),
         ):
-            yield from (Finding(self.document, problem) for problem in problems)
-
-    def _written(self, fragment: Fragment, *path: str | int) -> Written:
-        return Written.at(self.document.value, ("spec", *path), fragment)
-
-    def _rule_fragments(self) -> Iterator[tuple[Rule, Written]]:
-        for index, rule in enumerate(self.policy.rules):
-            for part, fragment in rule.spec.fragments():
-                yield rule, self._written(fragment, "rules", index, part)
-
-    def _named_fragments(self) -> Iterator[Written]:
-        for name, template in self.policy.templates.items():
-            yield self._written(template.over.fragment, "templates", name)
-        for name, accelerator in self.policy.accelerators.items():
-            if accelerator.spec.fragment:
-                yield self._written(accelerator.spec.fragment, "accelerators", name, "fragment")
-
-    def _all_fragments(self) -> list[Written]:
-        return [*self._named_fragments(), *(written for _, written in self._rule_fragments())]
+            yield from (LintFinding(self.document, problem) for problem in problems)
 
     def _errors(self) -> Iterator[Problem]:
-        """What makes the policy fail only beside the others."""
-        for _, written in self._rule_fragments():
-            if fault := rule_gpu_fault(written.fragment, self.gpu):
-                yield Problem(written.path, fault)
-        for written in self._all_fragments():
+        """Yield the errors that the policy has only together with the others."""
+        yield from (Problem(path, message) for path, _, message in rules_that_set_gpus(self.policy, self.gpu))
+        for written in self.fragments:
             yield from circular_references(written, self.settings.rule_labels)
-
-    def _definitions(self, elsewhere: Collection[str]) -> Iterator[Finding]:
-        """`elsewhere` are the accelerators of the policies that may or may not meet this one."""
-        for name, accelerator in self.accelerators.items():
-            where, base = ("spec", "accelerators", name), accelerator.spec.extends
-            if accelerator.warning:
-                yield Finding(self.document, Problem(where, accelerator.warning))
-            if accelerator.fault and base not in elsewhere:
-                # One that extends its own name builds on a preset, which these files needn't hold.
-                hint = "; if a preset does, lint with --preset" if base == name else ""
-                yield Finding(self.document, Problem(where, accelerator.fault + hint), is_error=not hint)
 
     def _scope(self) -> Iterator[Problem]:
         if not (
             self.policy.has_settings or self.policy.templates or self.policy.accelerators or self.policy.rules
         ):
             yield Problem(("spec",), "sets nothing, so the policy has no effect")
+        yield from glob_warnings(("spec", "projects"), self.spec.projects)
+        yield from glob_warnings(("spec", "domains"), self.spec.domains)
         if isinstance(self.spec, models.ClusterPolicySpec):
-            yield from namespace_warnings(("spec", "namespaces"), self.spec.namespaces)
+            yield from glob_warnings(("spec", "namespaces"), self.spec.namespaces)
             if not satisfiable(self.spec.namespace_selector):
                 yield Problem(("spec", "namespaceSelector"), "contradicts itself, so it selects nothing")
 
     def _fragments(self) -> Iterator[Problem]:
-        for written in self._all_fragments():
+        for written in self.fragments:
             yield from fragment_warnings(written, self.gpu, self.aliases)
             yield from reference_warnings(written, bool(self.spec.substitute))
             yield from deadline_warnings(written, self.settings.max_deadline)
 
     def _contradictions(self) -> Iterator[Problem]:
-        """Placements that an `enforce` denies whenever they apply. A rule's defaults give way instead."""
+        """Yield each placement that an `enforce` always contradicts. `defaults` are exempt: they give way."""
         enforcing = [
             (rule, layer)
             for policy in self.covering
@@ -184,10 +150,9 @@ class _PolicyLinter:
             for layer in rule.layers
             if layer.rank is Rank.ENFORCE
         ]
-        placing: list[tuple[Rule | None, Written]] = [(None, w) for w in self._named_fragments()]
-        placing += [(rule, w) for rule, w in self._rule_fragments() if w.path[-1] != "defaults"]
-        for own, written in placing:
-            for rule, layer in enforcing:
+        for written in self.fragments:
+            own = self.policy.rules[int(written.path[2])] if written.path[1] == "rules" else None
+            for rule, layer in () if own and written.path[-1] == "defaults" else enforcing:
                 if always_meets(rule, own) and exclude_each_other(written.fragment, layer.fragment):
                     message = (
                         f"asks for {in_words(written.fragment.placement)}, but {layer.name} requires "
@@ -203,7 +168,7 @@ class _PolicyLinter:
             yield Problem(("spec", "platformDefaults", IGNORED_DEFAULT), message)
         if guardrails:
             yield from unit_warnings(("spec", "guardrails", "maxResources"), guardrails.max_resources or {})
-        for written in self._all_fragments():
+        for written in self.fragments:
             for where, amounts in written.resources():
                 for name, sides in self.gpu.repair_names(amounts).items():
                     if given := [amount for amount in sides.values() if amount]:
@@ -234,7 +199,7 @@ class _PolicyLinter:
         globs = ((self.document.value.get("spec") or {}).get("guardrails") or {}).get(field)
         if globs is None:
             return
-        # Files that define none leave them to the chart or the cluster, which lint doesn't see.
+        # If the files define no names at all, those are in the chart or the cluster, which lint can't see.
         for index, glob in enumerate(globs):
             if known and not any(matches(name, glob) for name in known):
                 message = f"{quote(glob)} matches no {what} in these files; {suggest(glob, known)}"

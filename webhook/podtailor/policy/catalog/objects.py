@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from podtailor.kube.selectors import Selector, selects
+from podtailor.kube.selectors import selects
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.scopes import Scope
 from podtailor.policy.devices.accelerators import PolicyAccelerators
@@ -20,7 +20,6 @@ from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import LazyMapping, PackedEntries, lazy, pack, pack_entries
 from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
 from podtailor.policy.spec import models
-from podtailor.policy.spec.rule_models import When
 from podtailor.policy.spec.validation import validate_spec
 from podtailor.policy.spec.values import read_template
 
@@ -68,11 +67,8 @@ class Template:
 @dataclass(frozen=True, slots=True, eq=False)
 class Rule:
     name: str  # includes the policy's name
-    selector: Selector
-    gpu: bool | None
     layers: tuple[Layer, ...]
     spec: models.Rule
-    when: When | None  # None unless it has conditions besides `selector` and `gpu`
     origin: Origin
 
 
@@ -222,6 +218,4 @@ def _compile_rule(written: Json, origin: Origin) -> Rule:
     layers = tuple(
         Layer(rank, LayerId(LayerKind.RULE, f"{rule.name} {part}", origin), f) for rank, part, f in parts if f
     )
-    selector, gpu = (rule.when.pod_selector, rule.when.gpu) if rule.when else ((), None)
-    when = rule.when if rule.when and rule.when.model_fields_set - {"pod_selector", "gpu"} else None
-    return Rule(f"rule {rule.name} ({origin})", selector, gpu, layers, rule, when, origin)
+    return Rule(f"rule {rule.name} ({origin})", layers, rule, origin)

@@ -12,6 +12,7 @@ from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY
 from podtailor.policy.files.config import Document, FileError, Source
 from podtailor.policy.problems import InputError, Location, Problem, nearest, suggest
 
+PRESET_PREFIX = "00-preset-"  # of each preset's policy name
 VALUES_POLICY = "10-helm-values"
 
 _FOLDER = files("podtailor.policy.files") / "presets_data"

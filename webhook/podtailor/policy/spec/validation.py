@@ -78,10 +78,16 @@ def _circular_references(spec: models.PolicySpec) -> Iterator[Problem]:
 def _reword(detail: ErrorDetails) -> str | None:
     """Return a message for the errors that have a better one in a policy than the general one."""
     kind, path = detail["type"], detail["loc"]
+    if kind == "extra_forbidden" and path[-3:-1] == ("sizeFromHistory", "cpu"):
+        return "is not a field, since cpu is never raised; write `cpu: {}`"
     if kind == "extra_forbidden":
         return _FOR_THE_CLUSTER if path in _CLUSTER_ONLY else None
     if kind == "missing" and path[-3:-2] == ("growOnRetry",):
         return "is required; write {factor: 2, max: 256Gi}, for example"
+    if kind == "missing" and path[-3:] == ("sizeFromHistory", "memory", "max"):
+        return "is required, since memory may be raised; write `max: 256Gi`, for example"
+    if kind == "too_short" and path[-1] == "after":
+        return "is empty; list causes such as OutOfMemory, or remove it to grow on every retry"
     if kind == "too_short":
         return "is empty, so it would match nothing; add an entry, or remove it"
     if path[-3:-1] == ("when", "attempt"):

@@ -1,26 +1,12 @@
 """Mistakes in conditions, growth, substitution and accelerators, as `podtailor lint` reports them."""
 
-import json
-
 import pytest
-from click.testing import CliRunner
 
-from podtailor.cli.main import main
 from tests.engine.builders import cluster_policy, policy
 
 PLACE = "override: {nodeSelector: {pool: a}}"
 UNLABELLED = "when: {podSelector: {matchExpressions: [{key: a, operator: DoesNotExist}]}}"
 BIG = "when: {requests: {memory: {min: 1Gi}}}"
-
-
-@pytest.fixture
-def lint(tmp_path):
-    def run(*policies):
-        (tmp_path / "p.json").write_text(json.dumps(policies))
-        found = json.loads(CliRunner().invoke(main, ["lint", str(tmp_path), "-o", "json"]).stdout)
-        return [[each["message"] for each in found[kind]] for kind in ("errors", "warnings")]
-
-    return run
 
 
 def rule(text, rest=""):
@@ -162,3 +148,79 @@ def test_the_hint_to_substitute_is_only_for_labels(lint):
 def test_a_rules_name_has_at_most_253_characters(lint):
     errors = [lint(cluster_policy(f"rules: [{{name: {'r' * n}, {PLACE}}}]"))[0] for n in (253, 254)]
     assert list(map(len, errors)) == [0, 1]
+
+
+def growing(after, resource="memory"):
+    return rule(f"growOnRetry: {{{resource}: {{factor: 2, max: 64Gi, after: {after}}}}}")
+
+
+def failing(failures):
+    return rule(f"when: {{failures: {failures}}}, {PLACE}")
+
+
+def sizing(resources, when="{}"):
+    return rule(f"when: {when}, sizeFromHistory: {resources}")
+
+
+@pytest.mark.parametrize(
+    ("spec", "says"),
+    [
+        (growing("[OutOfMemroy]"), "OutOfMemory"),
+        (growing("OutOfMemory"), "must be a list"),
+        (growing("[]"), "remove it to grow on every retry"),
+        (failing("{NodeLoss: {min: 1}}"), "NodeLost"),
+        (failing("{NodeLost: 2}"), "must be a mapping"),
+        (failing("{NodeLost: {mn: 2}}"), "did you mean min?"),
+        (failing("{NodeLost: {min: 3, max: 2}}"), "min is above its max"),
+        (failing("{}"), "is empty"),
+        (sizing("{memory: {}}"), "memory.max: is required, since memory may be raised"),
+        (sizing("{cpu: {max: 8}}"), "write `cpu: {}`"),
+        (sizing("{memry: {max: 1Gi}}"), "did you mean memory?"),
+        (sizing("{cpu: {}}", "{requests: {cpu: {min: 1}}}"), "may not size them"),
+    ],
+)
+def test_a_mistake_in_failures_or_history_is_an_error(lint, spec, says):
+    [[error], []] = lint(policy(spec))
+    assert says in error
+
+
+@pytest.mark.parametrize(
+    ("spec", "says"),
+    [
+        (growing("[Unknown]"), "lists only Unknown"),
+        (growing("[OutOfMemory, OutOfMemory]"), "lists a cause twice"),
+        (growing("[OutOfDisk]"), "did you mean OutOfMemory?"),
+        (growing("[OutOfMemory]", "ephemeral-storage"), "did you mean OutOfDisk?"),
+        (failing("{NodeLost: {min: 0}}"), "matches every pod"),
+        (failing("{NodeLost: {min: 9}, Error: {min: 8}}"), "only the last 16"),
+        (sizing("{memory: {max: 256}}"), "256 means 256 bytes"),
+        (sizing("{memory: {max: 0}}"), "is 0"),
+        (sizing("{cpu: {}}", "{roles: [worker]}"), "only plain task pods"),
+        (sizing("{cpu: {}}", "{gpu: true}"), "never lowered"),
+        (sizing("{cpu: {}}", "{attempt: {min: 2}}"), "never lowered"),
+    ],
+)
+def test_failures_or_history_that_cannot_do_what_was_meant_get_a_warning(lint, spec, says):
+    [[], [warning]] = lint(policy(spec))
+    assert says in warning
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        growing("[OutOfMemory, OutOfDisk]"),
+        growing("[Error]", "cpu"),
+        failing("{NodeLost: {max: 0}, Unknown: {min: 20}}"),
+        sizing("{cpu: {}, memory: {max: 256Gi}}", "{gpu: true}"),
+    ],
+)
+def test_sound_use_of_failures_and_history_gets_no_warning(lint, spec):
+    assert lint(policy(spec)) == [[], []]
+
+
+@pytest.mark.parametrize("spec", [growing("[OutOfMemory]"), failing("{NodeLost: {min: 2}}")])
+def test_causes_get_a_warning_only_where_the_watch_is_known_to_be_off(lint, spec):
+    [[], [warning]] = lint(policy(spec), watch_failures=False)
+    assert "watchFailures" in warning
+    assert lint(policy(spec), watch_failures=True) == lint(policy(spec)) == [[], []]
+    assert lint(cluster_policy(spec, "00-preset-gke"), watch_failures=False) == [[], []]
