@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from podtailor.kube.placement import TERMS_PATH
+from podtailor.kube.tree import dig
 from tests.support.api import ApiError
 from tests.support.objects import make_namespace, node, plain_pod, wait_until_bound, wait_until_unschedulable
 from tests.support.server import Server
@@ -136,6 +138,20 @@ def test_a_whole_card_on_gke_keeps_off_partitioned_and_shared_nodes(api):
         assert "didn't match Pod's node affinity" in wait_until_unschedulable(api, create(asking("a100")))
         with node(api, "whole", **whole):
             assert wait_until_bound(api, create(asking("a100"))) == "whole"
+
+
+def test_an_a10_on_aks_keeps_off_the_sizes_with_a_part_of_a_card(api):
+    def size(name):
+        a10 = GPU_NODES["aks"]["a10"]
+        return a10 | {"labels": a10["labels"] | {"node.kubernetes.io/instance-type": name}}
+
+    with serving(api, "aks") as create, node(api, "sixth", **size("Standard_NV6ads_A10_v5")):
+        listed = create(asking("t4,a10,a100"))
+        assert len(dig(listed, TERMS_PATH)) == 1
+        for pod in (listed, create(asking("a10"))):
+            assert "didn't match Pod's node affinity" in wait_until_unschedulable(api, pod)
+        with node(api, "whole", **size("Standard_NV36ads_A10_v5")):
+            assert wait_until_bound(api, create(asking("a10"))) == "whole"
 
 
 @pytest.mark.parametrize("preset", SPOT_AND_ON_DEMAND)

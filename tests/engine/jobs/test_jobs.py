@@ -24,6 +24,7 @@ from tests.support.jobs import (
     controller,
     dask_job,
     job_set,
+    operator_pods,
     pytorch_job,
     ray_job,
     spark_application,
@@ -311,3 +312,77 @@ def test_a_role_that_does_not_compute_takes_the_steps_of_its_own_ladder():
     head["spec"]["containers"][0]["env"] = [{"name": "FLYTE_ATTEMPT_NUMBER", "value": "1"}]
     head = tailored(job)["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]
     assert head["spec"]["containers"][0]["resources"]["limits"]["memory"] == "32Gi"
+
+
+@pytest.mark.parametrize(
+    ("conf", "fields", "total"),
+    [
+        ({"request.cores": "500m"}, {}, None),
+        ({"request.cores": "6"}, {"cores": 1}, "requests of cpu total 6"),
+        ({"request.cores": "6"}, {"coreRequest": "1"}, None),
+        ({"request.cores": "1", "limit.cores": "8"}, {}, "limits of cpu total 8"),
+        ({}, {}, "requests of cpu total 4"),
+    ],
+)
+def test_sparks_request_cores_beat_cores_toward_a_cap(conf, fields, total):
+    job = spark_application()
+    job["spec"]["sparkConf"] = {f"spark.kubernetes.executor.{key}": value for key, value in conf.items()}
+    job["spec"]["executor"] |= fields
+    message = decide(job, cluster_policy({"guardrails": {"maxResources": {"cpu": "2"}}})).message
+
+    assert total in message if total else not message
+
+
+@pytest.mark.parametrize(
+    ("spec", "options", "memory"),
+    [
+        ({}, {}, {}),
+        ({}, {"enableInTreeAutoscaling": True}, {"autoscaler": "512Mi"}),
+        (
+            {"submissionMode": "SidecarMode"},
+            {"enableInTreeAutoscaling": True, "autoscalerOptions": {"resources": both(memory="2Gi")}},
+            {"autoscaler": "2Gi", "ray-job-submitter": "1Gi"},
+        ),
+    ],
+)
+def test_the_containers_that_kuberay_adds_to_a_head_are_known(spec, options, memory):
+    job = ray_job()
+    job["spec"] |= spec
+    job["spec"]["rayClusterSpec"] |= options
+    head, *others = (role.pod_set.later_containers for role in decide(job).roles)
+
+    assert {each["name"]: each["resources"]["limits"]["memory"] for each in head} == memory
+    assert others == [[], []]
+
+
+@pytest.mark.parametrize("options", ["text", {"resources": []}, {"resources": {"limits": {"cpu": "2GB"}}}])
+def test_malformed_autoscaler_options_are_denied(options):
+    job = ray_job()
+    job["spec"]["rayClusterSpec"] |= {"enableInTreeAutoscaling": True, "autoscalerOptions": options}
+
+    assert denial(job).startswith("role head: the resources of a container that the operator adds")
+
+
+def flyte_2_ray_job(ask):
+    """Flyte 2 gives the submitter's template none of the task's annotations."""
+    job = ray_job(ask)
+    templates(job)["submitter"]["metadata"]["annotations"] = {}
+    return job
+
+
+def test_flyte_2s_submitter_gets_its_entry_of_roles_and_its_pod_keeps_that():
+    entry = {"cpu": "5", "override": {"metadata": {"labels": {"tier": "mine"}}}}
+    local = policy({"rules": [{"name": "tier", "override": {"metadata": {"labels": {"tier": "rule"}}}}]})
+    job = tailored(flyte_2_ray_job({"cpu": "9", "roles": {"submitter": entry}}), local)
+
+    assert limits(job, "cpu") == {"head": "2", "worker/gpus": "9", "submitter": "5"}
+    assert tailored(operator_pods(job)["submitter"], local)["metadata"]["labels"]["tier"] == "mine"
+
+
+def test_the_submitter_inherits_nothing_unless_roles_name_it_and_nothing_in_an_audit():
+    unnamed = tailored(flyte_2_ray_job({"roles": {"head": {"cpu": 5}}}))
+    audited = checked(flyte_2_ray_job({"roles": {"submitter": {"cpu": 5}}}), settings_of(), audit=True)
+
+    assert templates(unnamed)["submitter"]["metadata"]["annotations"] == {}
+    assert list(templates(audited.pod)["submitter"]["metadata"]["annotations"]) == ["podtailor.io/applied"]
+    assert any(line.startswith("role submitter: audit: ") for line in audited.warnings)

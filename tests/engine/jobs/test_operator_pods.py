@@ -14,7 +14,7 @@ from tests.engine.builders import (
     tailored,
     task_pod,
 )
-from tests.support.jobs import SMALL, TAILORED, controller, operator_pods, ray_job
+from tests.support.jobs import SMALL, TAILORED, controller, dask_job, operator_pods, ray_job, templates
 
 GPU = "nvidia.com/gpu"
 FORGED = {"podtailor.io/role": "head", "podtailor.io/computes": "true"}
@@ -177,3 +177,72 @@ def test_an_audit_does_not_report_a_denial_that_the_job_would_have_spared_its_po
     for pod in operator_pods(job).values():
         assert checked(pod, settings_of(), audit=True).findings == []
     assert "would deny" in checked(unseen({"gpu": "8"}), settings_of(), audit=True).warnings[0]
+
+
+def dask_pod(component, ask=None):
+    pod = task_pod(ask, labels={"team": "vision", "dask.org/component": component})
+    owner = ("kubernetes.dask.org/v1", "DaskJob") if component == "job-runner" else ("apps/v1", "ReplicaSet")
+    pod["metadata"]["ownerReferences"] = controller(*owner)
+    return pod
+
+
+def labelling(**labels):
+    return {"metadata": {"labels": labels}}
+
+
+@pytest.mark.parametrize(
+    ("component", "team"), [("scheduler", "vision"), ("worker", "vision"), ("job-runner", "ml")]
+)
+def test_dask_keeps_the_labels_that_its_replica_sets_select(component, team):
+    decision = decide(dask_pod(component, {"override": labelling(team="ml", tier="batch")}))
+    labels = decision.pod["metadata"]["labels"]
+
+    assert (labels["team"], labels["tier"]) == (team, "batch")
+    assert ["labels.team: stays 'vision'" in line for line in decision.warnings] == [True] * (
+        team == "vision"
+    )
+
+
+def test_rules_match_the_label_that_a_dask_pod_keeps():
+    when = {"podSelector": {"matchLabels": {"team": "vision"}}}
+    local = policy({"rules": [{"name": "low", "when": when, "enforce": {"priorityClassName": "low"}}]})
+
+    assert (
+        tailored(dask_pod("worker", {"override": labelling(team="ml")}), local)["spec"]["priorityClassName"]
+        == "low"
+    )
+
+
+@pytest.mark.parametrize("label", ["team", "sidecar.istio.io/inject"])
+def test_an_enforced_change_of_such_a_label_is_denied_on_the_dask_job(label):
+    job = dask_job()
+    job["metadata"]["labels"]["team"] = "vision"
+    message = denial(job, policy({"rules": [{"name": "r", "enforce": labelling(**{label: "true"})}]}))
+
+    assert message.startswith("role scheduler, worker: ")
+    assert label in message
+
+
+def test_a_spark_driver_is_known_before_it_has_an_owner():
+    driver = task_pod(labels={"spark-role": "driver"})
+    rules = [
+        {"name": role, "when": {"roles": [role]}, "defaults": labelling(role=role)}
+        for role in ("driver", "task")
+    ]
+
+    assert tailored(driver, policy({"rules": rules}))["metadata"]["labels"]["role"] == "driver"
+    message = denial(task_pod({"cpu": "4"}, labels={"spark-role": "driver"}))
+    assert "a SparkApplication controls" in message
+    assert "jobs.enabled" not in message
+    assert "jobs.enabled" in denial(unseen({"cpu": "4"}))
+
+
+@pytest.mark.parametrize("role", ["head", "worker/gpus", "submitter"])
+def test_in_ray_the_primary_is_the_first_container_if_no_other_rule_finds_it(role):
+    job = ray_job({"shm": "1Gi"})
+    found = templates(job)[role]
+    found["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"] = "logs"
+    found["spec"]["containers"] = [{"name": name, "image": "i"} for name in ("main", "logs")]
+    pod = tailored(operator_pods(tailored(job))[role])
+
+    assert ["volumeMounts" in each for each in pod["spec"]["containers"]] == [True, False]

@@ -71,22 +71,19 @@ def addresses_in(containers: Iterable[Container], list_name: str) -> set[str]:
     return {address for each in containers if each.written_in == list_name for address in each.addresses}
 
 
-def with_added(
-    own: list[Container], layers: Iterable[Layer], request: Request | None = None
-) -> list[Container]:
+def with_added(own: list[Container], layers: Iterable[Layer], request: Request) -> list[Container]:
     """Return the pod's own containers and those that the layers add. Every layer applies to all of them."""
     containers = own
     for layer in layers:
+        request.budget.check()
         for list_name, named in layer.fragment.containers.items():
             if with_image := [name for name, part in named.items() if part.image]:
                 taken = addresses_in(containers, list_name).union(ROLES[list_name])
                 new = [name for name in with_image if name not in taken]
                 if list_name == "initContainers":
                     containers = _with_init_containers(containers, new, named, layer)
-                elif has_copilot(own) or (request and _operator_waits_for_containers(request)):
-                    containers = _with_native_sidecars(
-                        containers, new, layer, bool(request and request.keeps_resources)
-                    )
+                elif has_copilot(own) or _operator_waits_for_containers(request):
+                    containers = _with_native_sidecars(containers, new, layer, request.keeps_resources)
                 else:
                     containers = containers + [Container(list_name, {"name": n}, added_by=layer) for n in new]
     return containers

@@ -38,10 +38,6 @@ class Fit(StrEnum):
     NEVER = "never"
 
 
-Kind = ObstacleKind
-Verdict = Fit
-
-
 class Obstacle(NamedTuple):
     kind: ObstacleKind
     key: str  # of the label or taint, or the resource's name

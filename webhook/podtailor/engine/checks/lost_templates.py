@@ -7,7 +7,7 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.engine.resource_layers import extended_amount
 from podtailor.kube.quantity import Quantity
-from podtailor.policy.annotations.reading import SIZING_KEYS
+from podtailor.policy.annotations.keys import SIZING_KEYS
 from podtailor.policy.fragments.layers import Layer, Rank
 
 
@@ -27,14 +27,8 @@ def warn_of_lost_templates(draft: Draft, plan: Plan) -> None:
                     ("gpu", [extended_amount(sides)]) if gpu.is_gpu(name) else (name, [*sides.values()])
                 )
                 offered[key] = layer, [amount for amount in held if amount]
-    asked = {
-        "cpu": annotations.cpu,
-        "memory": annotations.memory,
-        "ephemeral-storage": annotations.ephemeral_storage,
-        "gpu": annotations.gpu,
-    }
     for key, (layer, amounts) in offered.items():
-        won = asked.get(key)
+        won = annotations.amounts.get(key)
         if won and (lost := [amount for amount in amounts if amount.milli != won.milli]):
             loss = f"its {key} {lost[-1].text} lost to the {won.text} of {annotations.sources[key]}"
             draft.warn(layer.name, (), f"{loss}; to change that, set `{key}` too")

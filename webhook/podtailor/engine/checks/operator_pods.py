@@ -4,7 +4,7 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.policy import flyte
-from podtailor.policy.annotations.reading import SIZING_KEYS
+from podtailor.policy.annotations.keys import SIZING_KEYS
 from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.problems import Reason
 

@@ -42,7 +42,7 @@ def check_override(draft: Draft, plan: Plan) -> None:
 
 
 def _change_by_override(path: Path, field: Field) -> Field | None:
-    if field.layer.rank in (Rank.GROWTH, Rank.DEADLINE) and len(field.claims) > 1:
+    while field.layer.rank in (Rank.HISTORY, Rank.GROWTH, Rank.DEADLINE) and len(field.claims) > 1:
         field = Field(field.before, field.claims[:-1])  # They only scale what the override asked for.
     if field.layer.rank is Rank.SIZE and path[1] == "volumes" and len(field.claims) > 1:
         # `shm` only resizes a volume, so what an override made of it still stands.

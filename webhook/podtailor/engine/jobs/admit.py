@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from podtailor.engine.budget import UNLIMITED, Budget
+from podtailor.engine.budget import Budget
 from podtailor.engine.decision import Decision, MalformedPod, Outcome, RoleDecision
 from podtailor.engine.jobs.queue_labels import queue_labels, with_labels
 from podtailor.engine.jobs.reading import Reading, read_job
@@ -18,7 +18,7 @@ from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, put
 from podtailor.policy import flyte
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem
 
@@ -27,9 +27,7 @@ T = TypeVar("T")
 _MAX_NAMED_ROLES = 3  # Flyte's list of executions shows only the start of a message
 
 
-def admit_job(
-    job: Json, settings: Settings, audit: bool, whole_ledger: bool, budget: Budget = UNLIMITED
-) -> Decision:
+def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool, budget: Budget) -> Decision:
     """Return the decision on a job. Raise MalformedPod for metadata that no API server would send."""
     metadata = job.get("metadata") or {}
     try:

@@ -8,7 +8,7 @@ from podtailor.engine.decision import RoleDecision
 from podtailor.engine.ledger import Field
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, Path, dig, put, show_path
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.catalog.objects import CLUSTER_POLICY
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.fragments.layers import POD, Layer, Rank

@@ -9,7 +9,8 @@ from podtailor.kube.jobs import JobKind, kind_of
 from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import PodSet, find_entries
 from podtailor.kube.tree import Json, dig, show_path
-from podtailor.policy.annotations.reading import APPLIED, MAX_BYTES
+from podtailor.policy.annotations.keys import NOTES
+from podtailor.policy.annotations.reading import MAX_BYTES
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem, Reason, listing
@@ -88,4 +89,4 @@ def _check_annotations(job: Json, reading: Reading) -> None:
 
 def _asked(holder: Json) -> dict[str, str]:
     annotations = dig(holder, ("metadata", "annotations")) or {}
-    return {key: text for key, text in annotations.items() if key.startswith(PREFIX) and key != APPLIED}
+    return {key: text for key, text in annotations.items() if key.startswith(PREFIX) and key not in NOTES}

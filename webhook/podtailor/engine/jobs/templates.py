@@ -74,7 +74,8 @@ def with_pod(job: Json, pod_set: PodSet, pod: Json) -> Json:
 def _without_filled_requests(own: Json, spec: Json) -> Json:
     """Return the spec without the requests that `as_pod` filled in, where no layer changed the resources."""
     for list_name in CONTAINER_LISTS:
-        if written := {each["name"]: each for each in own.get(list_name) or () if _lacks_a_request(each)}:
+        written = {each["name"]: each for each in own.get(list_name) or () if _lacks_a_request(each)}
+        if written and spec.get(list_name):
             spec = spec | {list_name: [_as_written(each, written) for each in spec[list_name]]}
     return spec
 

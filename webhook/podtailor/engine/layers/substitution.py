@@ -17,6 +17,7 @@ from podtailor.policy.fragments.substitution import (
     rewritten,
 )
 from podtailor.policy.problems import Reason
+from podtailor.policy.spec.profile import ASKED_LABEL
 
 
 def author_labels(draft: Draft, layers: Iterable[Layer]) -> dict[str, str]:
@@ -27,7 +28,9 @@ def author_labels(draft: Draft, layers: Iterable[Layer]) -> dict[str, str]:
         if layer.fragment.edits and not layer.is_rule:
             (under if layer.is_under_pod else over).update(labels_of(layer.fragment))
     own, role = draft.metadata.get("labels") or {}, draft.request.role.spec
-    return under | over | own if role and role.is_selected_by_labels else under | own | over
+    labels = under | over | own if role and role.is_selected_by_labels else under | own | over
+    labels.pop(ASKED_LABEL, None)  # podtailor writes this one, so only a second admission would see it
+    return labels
 
 
 def substitute(draft: Draft, plan: Plan) -> None:

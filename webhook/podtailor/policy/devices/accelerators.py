@@ -1,7 +1,7 @@
 """Looks up accelerators across a namespace's policies, and resolves what each one `extends`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from podtailor.kube.names import quote
@@ -9,10 +9,13 @@ from podtailor.kube.tree import Json
 from podtailor.policy.fragments.layers import Origin
 from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.lazy import LazyMapping, lazy
+from podtailor.policy.problems import nearest
 from podtailor.policy.spec import models
 
 # Each says how a GPU is asked for, so giving one replaces both.
 _DEVICE_FIELDS = ("resource", "claimTemplate")
+# Every accelerator of a large policy may extend a misspelt name, so each search for a near one is bounded.
+_MAX_NAMES_TO_COMPARE = 100
 
 
 class ResolvedAccelerator(NamedTuple):
@@ -24,12 +27,9 @@ class ResolvedAccelerator(NamedTuple):
     warning: str | None = None
 
 
-Accelerator = ResolvedAccelerator
-
-
 class _MergedFields(NamedTuple):
     written: Json
-    fault: str | None = None
+    unresolved: tuple[int, str] | None = None  # where `extends` fails: the policy's place, and the name
 
 
 class PolicyAccelerators(LazyMapping[ResolvedAccelerator]):
@@ -105,7 +105,8 @@ class Accelerators(Mapping[str, ResolvedAccelerator]):
         return next((place for place in reversed(range(before)) if name in self._policies[place]), None)
 
     def _compile(self, place: int, name: str) -> ResolvedAccelerator:
-        policy, (written, fault) = self._policies[place], self._definition(place, name)
+        policy, (written, unresolved) = self._policies[place], self._definition(place, name)
+        fault = f"extends {quote(unresolved[1])}, {self._why_unresolved(*unresolved)}" if unresolved else None
         if all(map(written.get, _DEVICE_FIELDS)):
             fault = "has both `resource` and `claimTemplate`; remove one"
         if written is not policy.written[name]:
@@ -118,6 +119,15 @@ class Accelerators(Mapping[str, ResolvedAccelerator]):
                 f"may land on any GPU; add `extends: {name}` to keep it"
             )
         return policy[name]._replace(fault=fault, warning=warning)
+
+    def _why_unresolved(self, place: int, name: str) -> str:
+        """Return why an accelerator in the policy at `place` can't extend the one with this name."""
+        if name in self._policies[place]:
+            return "but no earlier policy defines that name, and in this policy it makes a loop"
+        if name in self:
+            return "which only a later policy defines; define it in this policy or an earlier one"
+        guess = nearest(name, islice(chain(*self._policies[: place + 1]), _MAX_NAMES_TO_COMPARE), cutoff=0.5)
+        return "but no accelerator has that name" + (f"; did you mean {guess}?" if guess else "")
 
     def _definition(self, place: int, name: str) -> _MergedFields:
         """Return an accelerator's fields, merged over those of the accelerators that it extends."""
@@ -132,12 +142,11 @@ class Accelerators(Mapping[str, ResolvedAccelerator]):
             if earlier is not None:
                 place = earlier
             elif name not in self._policies[place] or (place, name) in extending:
-                fault = f"extends {quote(name)}, which no earlier policy defines, nor this one without a loop"
-                base = _MergedFields({}, fault)
+                base = _MergedFields({}, (place, name))
                 break
         for key, written in reversed(extending.items()):
             given = {field: value for field, value in written.items() if value is not None}
             dropped = _DEVICE_FIELDS if any(map(given.get, _DEVICE_FIELDS)) else ()
             kept = {field: value for field, value in base.written.items() if field not in dropped}
-            base = self._extended[key] = _MergedFields(kept | given, base.fault)
+            base = self._extended[key] = _MergedFields(kept | given, base.unresolved)
         return base

@@ -1,3 +1,0 @@
-from podtailor.engine.jobs.restated import restated_changes as stale_repeats
-
-__all__ = ["stale_repeats"]
