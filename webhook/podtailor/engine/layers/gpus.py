@@ -54,6 +54,7 @@ def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, ResolvedAccelerato
     """Return the accelerators that the pod names. If one can't be used, deny the pod and return none."""
     known, found, names = draft.settings.accelerators, {}, plan.annotations.accelerators
     for name in names:
+        draft.budget.check()  # the search for a near name can be long
         source = plan.annotations.sources["accelerator"]
         if (accelerator := known.get(name)) is None:
             draft.refuse(Reason.ACCELERATOR, source, (), not_found("accelerator", name, known))

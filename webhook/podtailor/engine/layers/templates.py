@@ -25,6 +25,7 @@ def add_templates_and_override(draft: Draft, plan: Plan) -> None:
 
 def find_template(draft: Draft, source: str, name: str) -> Template | None:
     """Return the named template. If it is forbidden or missing, deny the pod and return None."""
+    draft.budget.check()  # the search for a near name can be long
     if not is_allowed(draft, source, name, "allowedTemplates"):
         return None
     if template := draft.settings.template(name):

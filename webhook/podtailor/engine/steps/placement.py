@@ -114,6 +114,7 @@ class _Placer:
         if enforcing:
             self._give_way(enforcing, enforced)
         result = (self.placement & enforced if enforcing else self.placement).simplified()
+        self.draft.budget.check()
         if not result.terms and (result.selector != self.own.selector or self.own.simplified().terms):
             self._deny(enforcing)
             return
@@ -156,6 +157,7 @@ class _Placer:
                     self.fields[path].claims.append((layer, None))
 
     def _claim(self, layer: Layer, wanted: Placement) -> None:
+        self.draft.budget.check()
         for key, value in wanted.selector.items():
             self._note(key, (*SELECTOR_PATH, key), layer, value, self.own.selector.get(key))
         if wanted.terms is ANY_NODE:
