@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from uv import find_uv_bin
 
 from tests.engine.builders import both, container, task_pod
-from tests.server.test_routes import answer, review
+from tests.server.reviews import answer, review
 from tests.support import server, traffic
 from tests.support.controlplane import ControlPlane
 from tests.support.installation import ENABLED, Installation

@@ -41,12 +41,12 @@ spec:
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
-{{/* Never tailored, whatever their labels: podtailor and the cluster must start while podtailor is down. */}}
+{{/* These namespaces are never tailored, whatever their labels: podtailor and the cluster must start while podtailor is down. */}}
 {{- define "podtailor.exemptNamespaces" -}}
 {{ list "kube-system" .Release.Namespace | uniq | toJson }}
 {{- end }}
 
-{{/* Not ports.webhook, so that the registration stays valid while a rollout changes that. */}}
+{{/* The Service's port is fixed, so the webhooks stay valid while a rollout changes ports.webhook. */}}
 {{- define "podtailor.servicePort" -}}
 8443
 {{- end }}

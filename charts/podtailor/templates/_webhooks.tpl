@@ -60,7 +60,8 @@ matchExpressions:
 {{/*
 A task has Flyte 1's two labels, or podtailor.io/managed=true, or Flyte 2's two labels. A selector can't say "or",
 and a CEL match condition is much dearer for the API server, so each case is a webhook of its own, under this
-prefix. No two overlap, or a task would be sent twice. "Not Flyte 1" is itself an "or", which doubles the last two.
+prefix. No two overlap, or a task would be sent twice. So the last two cases must exclude Flyte 1, which takes
+two selectors each: one for objects without execution-id, and one for those with it but without node-id.
 */}}
 {{- define "podtailor.taskSelectors" -}}
 - prefix: ""

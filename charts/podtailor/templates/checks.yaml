@@ -1,4 +1,4 @@
-{{- /* Combinations of values that can't work. The schema could refuse them too, but couldn't say why. */}}
+{{- /* Refuses combinations of values that can't work. The schema could refuse them too, but couldn't say why. */}}
 
 {{- if and .Values.hostNetwork (eq (int .Values.ports.webhook) 10250) }}
 {{- fail "with hostNetwork, 10250 is the kubelet's port: set ports.webhook to one that is free on the nodes" }}

@@ -18,7 +18,7 @@ spec:
     metadata:
       labels:
         {{- include "podtailor.labels" . | nindent 8 }}
-        {{- /* Istio's label would outrank its annotation, with which an operator may have chosen already. */}}
+        {{- /* Istio prefers the label to the annotation, so the label is left out if podAnnotations decides. */}}
         {{- if not (hasKey (.Values.podAnnotations | default dict) "sidecar.istio.io/inject") }}
         # A sidecar would take over the TLS port.
         sidecar.istio.io/inject: "false"
@@ -33,7 +33,7 @@ spec:
       serviceAccountName: podtailor
       # The Service would otherwise set PODTAILOR_PORT=tcp://..., which podtailor reads as --port.
       enableServiceLinks: false
-      # After the drain, time for the requests in flight.
+      # The drain, and then time for the requests in flight.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 20 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
@@ -79,7 +79,7 @@ spec:
             - serve
             - --live
             - --config=/etc/podtailor/config
-            # Right for IPv4 and IPv6 alike, and with hostNetwork it leaves the node's other addresses alone.
+            # The pod's address works for IPv4 and IPv6, and with hostNetwork leaves the node's others alone.
             - --host=$(POD_IP)
             - --port={{ .Values.ports.webhook }}
             - --metrics-port={{ .Values.ports.metrics }}

@@ -1,4 +1,4 @@
-"""A certificate authority, and the serving certificates that it signs."""
+"""Creates CAs, signs serving certificates with them, and reads and writes both as PEM."""
 
 import ipaddress
 import re
@@ -46,7 +46,7 @@ class Authority:
         # Distinct names keep verifiers from trying the wrong CA of a bundle.
         name = _common_name(f"podtailor CA {key_id.digest[:4].hex()}")
         certificate = (
-            _draft(name, key, now, now + lifetime, is_authority=True)
+            _unsigned_certificate(name, key, now, now + lifetime, is_authority=True)
             .issuer_name(name)
             .add_extension(key_id, critical=False)
             .sign(key, hashes.SHA256())
@@ -58,8 +58,8 @@ class Authority:
         return expiry(self.certificate)
 
     def can_sign(self, now: float) -> bool:
-        """Whether an API server that trusts this certificate would accept what it signs now."""
-        is_authority = self.certificate.version is x509.Version.v1  # which has no extensions to say so
+        """Return whether an API server that trusts this CA would accept a certificate that it signs now."""
+        is_authority = self.certificate.version is x509.Version.v1  # v1 has no extension to say so
         for extension in self.certificate.extensions:
             if isinstance(extension.value, x509.KeyUsage) and not extension.value.key_cert_sign:
                 return False
@@ -67,13 +67,13 @@ class Authority:
         return is_authority and self.certificate.not_valid_before_utc.timestamp() <= now < self.expires_at
 
     def issue(self, hosts: Sequence[str], lifetime: float, now: float | None = None) -> Pair:
-        """A new key, signed for these names or addresses. It never outlives this CA."""
+        """Return a new key and a certificate for these names or addresses. It never outlives this CA."""
         now = now or time.time()
         key = ec.generate_private_key(ec.SECP256R1())
         until = min(now + lifetime, self.expires_at)
         issuer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
         certificate = (
-            _draft(_common_name("podtailor"), key, now, until, is_authority=False)
+            _unsigned_certificate(_common_name("podtailor"), key, now, until, is_authority=False)
             .issuer_name(self.certificate.subject)
             .add_extension(issuer_id, critical=False)
             .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
@@ -102,7 +102,7 @@ def write_keys(keys: Iterable[PrivateKey]) -> bytes:
 
 
 def read_certificates(pem: bytes) -> list[x509.Certificate]:
-    """Every readable certificate: one damaged block must not cost the others."""
+    """Return the certificates in the PEM text, skipping damaged ones."""
     certificates = []
     for block in _PEM_BLOCK.findall(pem):
         with suppress(ValueError):
@@ -111,7 +111,7 @@ def read_certificates(pem: bytes) -> list[x509.Certificate]:
 
 
 def read_authorities(certificates_pem: bytes, keys_pem: bytes) -> list[Authority]:
-    """Every readable certificate whose key is there too."""
+    """Pair each readable certificate with its key, and skip those that have none."""
     keys = []
     for block in _PEM_BLOCK.findall(keys_pem):
         with suppress(ValueError, TypeError, UnsupportedAlgorithm):
@@ -124,7 +124,7 @@ def read_authorities(certificates_pem: bytes, keys_pem: bytes) -> list[Authority
     ]
 
 
-def _draft(
+def _unsigned_certificate(
     subject: x509.Name, key: PrivateKey, now: float, until: float, *, is_authority: bool
 ) -> x509.CertificateBuilder:
     usage = x509.KeyUsage(

@@ -1,8 +1,7 @@
-"""Self-managed certificates: one CA in a Secret, a leaf for each replica, and caBundle kept filled.
+"""Runs the self-managed mode: keeps a CA in a Secret and in every caBundle, and signs this replica's leaf.
 
-There is no leader. Every write names the resourceVersion that it was based on, so one replica wins
-each race, and a replica believes only what its watches then show. Time is the API server's, since it is
-the one that judges the certificates.
+There is no leader. Every write names the resourceVersion that it was based on, so one replica wins each race,
+and the others adopt what their watches then show. Times are the API server's, since it does the checks.
 """
 
 import base64
@@ -39,8 +38,8 @@ log = logging.getLogger(__name__)
 CERTIFICATES_KEY = "ca.crt"
 PRIVATE_KEYS_KEY = "ca.key"
 
-# Helm and Argo CD know their objects by these, so a recreated Secret gets them back. Other labels change
-# with each release, and our having written them would make Helm's server-side apply conflict.
+# Helm and Argo CD recognize their objects by these labels and annotations, so a recreated Secret has them.
+# It gets no others: they change with each release, and Helm's server-side apply would conflict with ours.
 OWNERSHIP_PREFIXES = (
     "app.kubernetes.io/managed-by",
     "app.kubernetes.io/instance",
@@ -48,9 +47,9 @@ OWNERSHIP_PREFIXES = (
     "argocd.",
 )
 
-# Watches wake the loop for changes; the tick is for the passing of time, and for retries.
+# A watch wakes the loop at each change. It also runs this often, to renew certificates and to retry.
 TICK_SECONDS = 1.0
-# Bounds the writes if another controller keeps undoing ours.
+# Limits our rate of writes if another controller keeps undoing ours.
 PAUSE_SECONDS = 0.1
 # On a change of mode Helm deletes the Secret, and then our right to create it. Waiting leaves none behind.
 RECREATE_AFTER_SECONDS = 5.0
@@ -82,7 +81,7 @@ class ManagedCertificates:
         ]
         self.watches = [watched.watch for watched in (self._secret, *self._configurations)]
 
-        self._authorities: list[Authority] = []  # Outlives a wiped Secret, which is how it is restored.
+        self._authorities: list[Authority] = []  # A wiped Secret is restored from these.
         self._secret_metadata: Json = {}
         self._secret_seen_at = -math.inf
         self._published_at: dict[Authority, float] = {}
@@ -100,7 +99,7 @@ class ManagedCertificates:
                 self._attempt("renew the certificate", self._keep_leaf)
 
     def _attempt(self, what: str, step: Callable[[], None]) -> None:
-        """Steps fail apart: leaves are renewed even while the API server is away."""
+        """Run a step, and log a failure once. The other steps go on, so leaves are renewed in an outage."""
         try:
             step()
             self._complaints.pop(what, None)
@@ -114,11 +113,13 @@ class ManagedCertificates:
         name, namespace, secret = self._secret.name, self._secret.namespace, self._secret.current
         if secret is None:
             if time.monotonic() - self._secret_seen_at > RECREATE_AFTER_SECONDS:
-                # Created empty, so that its contents are settled by the usual race.
+                # Created empty, so that the replicas race to fill it as they do after an install.
                 self._client.apply(SECRETS, name, {"metadata": self._secret_metadata}, namespace)
             return
         if secret["type"] != "Opaque":
-            raise ValueError(f"{namespace}/{name} is a {secret['type']} Secret, and so someone else's")
+            raise ValueError(
+                f"{namespace}/{name} is a {secret['type']} Secret; podtailor writes only to an Opaque one"
+            )
         self._secret_metadata, self._secret_seen_at = _ownership(secret), time.monotonic()
 
         now, data = self._client.now(), secret.get("data", {})
@@ -173,8 +174,8 @@ class ManagedCertificates:
             self._certificate.use(signer.issue([self._host], self._lifetimes.leaf, now), now)
             self._signer, self.ca_expires_at = signer, signer.expires_at
             log.info("renewed the certificate", extra={"expires_at": self._certificate.expires_at})
-        # The leaf verifies: its signer is valid, and is in every caBundle.
-        # For good: a wiped caBundle is fixed sooner than the Service could drop and regain a replica.
+        # A replica is ready once its leaf's CA is in every caBundle. It then stays ready, since a wiped
+        # caBundle is repaired sooner than the Service could drop the replica and take it back.
         self.ready = self.ready or signer in self._published_at
 
 

@@ -1,4 +1,4 @@
-"""Which CAs should exist, be trusted and sign, at a given time. Nothing here does any I/O.
+"""Decides which CAs should exist, be trusted and sign at a given time. Nothing here does any I/O.
 
 A CA gets a successor when a third of its life is left. Both are trusted until the first expires,
 and the successor signs only once every API server has had time to learn of it.
@@ -17,14 +17,14 @@ WATCH_LAG_SECONDS = 5
 
 @dataclass(frozen=True)
 class Lifetimes:
-    """In seconds."""
+    """How long a CA and a serving certificate (a leaf) are valid, in seconds."""
 
     ca: float
     leaf: float
 
     @property
     def settling(self) -> float:
-        """How long a CA is published before it signs: a minute, or a quarter of a shorter overlap."""
+        """How long a new CA is in caBundle before it signs: a minute, or less if CAs are short-lived."""
         return min(60, self.ca / 3 / 4)
 
     @property
@@ -34,13 +34,13 @@ class Lifetimes:
 
 
 def unexpired(authorities: Iterable[Authority], now: float) -> list[Authority]:
-    """Each once, oldest first, in an order on which all replicas agree."""
+    """Return the unexpired CAs without duplicates, oldest first, in the same order on every replica."""
     alive = {authority for authority in authorities if authority.expires_at > now}
     return sorted(alive, key=lambda authority: (authority.expires_at, authority.certificate.serial_number))
 
 
 def signers(authorities: Iterable[Authority], now: float) -> list[Authority]:
-    """Those that may sign now. One that is not yet valid stays stored, or its maker would write it back."""
+    """Return the CAs that may sign now, oldest first."""
     return [authority for authority in unexpired(authorities, now) if authority.can_sign(now)]
 
 
@@ -65,7 +65,7 @@ def choose_signer(
     lifetimes: Lifetimes,
     now: float,
 ) -> Authority:
-    """The newest CA that has settled; failing that, the one most likely to be trusted already."""
+    """Return the newest CA that has been in every caBundle long enough, or else the oldest usable one."""
     published = [
         authority
         for authority in authorities
@@ -76,5 +76,5 @@ def choose_signer(
 
 
 def leaf_is_due(leaf_expires_at: float, signer: Authority, lifetimes: Lifetimes, now: float) -> bool:
-    # A leaf that already ends with its CA would gain nothing.
+    # A leaf can't outlive its CA, so renewing one that expires with it would gain nothing.
     return leaf_expires_at - now < lifetimes.leaf / 3 and leaf_expires_at < signer.expires_at

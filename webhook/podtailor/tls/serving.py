@@ -1,4 +1,4 @@
-"""The certificate that new connections get, and following one that is kept in files."""
+"""Holds the certificate that new connections get, and reloads it when its files change."""
 
 import logging
 import ssl
@@ -21,7 +21,7 @@ class BadPairError(InputError):
 
 
 class ServingCertificate:
-    """Always a good pair: each one gets a context of its own, which replaces the last in one step."""
+    """The pair being served. A new pair is checked and loaded first, so a bad one never replaces it."""
 
     context: ssl.SSLContext
     expires_at: float
@@ -44,7 +44,7 @@ class ServingCertificate:
 
 
 class PairFiles:
-    """A pair that someone else renews: cert-manager, or the owner of a Secret."""
+    """Serves a certificate and key from files that cert-manager, or the owner of a Secret, renews."""
 
     def __init__(self, certificate_file: Path, key_file: Path) -> None:
         self._files = certificate_file, key_file
