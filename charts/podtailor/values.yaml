@@ -32,6 +32,26 @@ jobs:
 # Off, since it lets podtailor read every pod.
 watchFailures: false
 
+# A daily CronJob that turns what tasks really used into TaskProfiles. See docs/reference/history.md.
+history:
+  # Turns the CronJob on. Thanos, Mimir and VictoriaMetrics serve too.
+  prometheusUrl: ""
+  schedule: "17 3 * * *"
+  # Such as {X-Scope-OrgID: ml}.
+  headers: {}
+  # Secrets in the release's namespace, with the keys `token`, `ca.crt` and `headers` (one "Name: value" a line).
+  tokenSecret: ""
+  caSecret: ""
+  headersSecret: ""
+  # More flags for `podtailor recommend`, such as --since=30d.
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 100m
+      memory: 512Mi
+    limits:
+      memory: 1Gi
+
 # Lets task authors run `podtailor catalog --live` and `podtailor explain`.
 authors:
   # RBAC subjects, such as {kind: Group, name: ml-engineers}. With none, nothing is granted.
@@ -39,10 +59,11 @@ authors:
   # Where they may read policies, templates, pods and jobs, env values included. "*" is every namespace.
   namespaces: []
 
-# Every Flyte version shows a 403 to the author. From 1.16.7, 422 works too.
+# The status with which podtailor denies a pod. Every Flyte shows a 403 to the author, but spends the task's
+# retries on it. Set 422 for Flyte 2, and for Flyte 1 from 1.16.7: they then fail the task once.
 denialCode: 403
 
-# The answer when podtailor can't decide, as under an invalid policy. On 429 Flyte 1 makes the task wait,
+# The status when podtailor can't decide, as under an invalid policy. On 429 Flyte 1 makes the task wait,
 # and shows why. On 500 it spends the whole execution's retries.
 failureCode: 429
 
@@ -61,6 +82,10 @@ certificates:
   mode: self-managed
   # cert-manager: who signs the serving certificate, such as {name: podtailor-ca, kind: Issuer}.
   issuerRef: {}
+  # cert-manager: the certificate's lifetime, and how long before its end it is renewed, such as 2160h and 720h.
+  # Empty leaves cert-manager's defaults. The chart's alert warns when under 7 days are left.
+  duration: ""
+  renewBefore: ""
   # existing-secret: a kubernetes.io/tls Secret for podtailor.<namespace>.svc, and its CA as PEM.
   secretName: ""
   caBundle: ""
@@ -68,7 +93,7 @@ certificates:
 # Task pods can't be created while no replica answers, so one is not enough.
 replicas: 2
 
-# A replica is one process on one core. It has no cpu limit, since throttling would delay every task pod.
+# A replica has no cpu limit, since throttling would delay every task pod.
 resources:
   requests:
     cpu: 100m
@@ -81,9 +106,13 @@ drainSeconds: 10
 
 nodeSelector: {}
 tolerations: []
+affinity: {}
 # Worth setting: if tasks can preempt podtailor, no further task starts.
 priorityClassName: ""
 podAnnotations: {}
+podLabels: {}
+# Laid over runAsNonRoot and the RuntimeDefault seccomp profile.
+podSecurityContext: {}
 
 # More flags for `podtailor serve`, such as --log-level=debug.
 extraArgs: []

@@ -46,6 +46,10 @@ def invalid(values):
     return {series("podtailor_invalid_policies", pod, kind="TailorPolicy"): values for pod in "ab"}
 
 
+def held(values):
+    return {series("podtailor_held_objects", pod, kind="Pod"): values for pod in "ab"}
+
+
 WATCH = series("podtailor_watch_age_seconds", watch="tailorpolicies")
 SHED = series("podtailor_shed_reviews_total", route="mutate", cause="queue_full")
 DROPPED = series("podtailor_log_lines_dropped_total")
@@ -86,6 +90,7 @@ FIRING = {
         2,
         {},
     ),
+    "pods stay held": (held("3x90"), "PodtailorHoldingTasks", 10, {"namespace": "podtailor", "kind": "Pod"}),
     "pods keep failing": (
         {decisions("failed", "read"): "0+1x90"},
         "PodtailorFailingPods",
@@ -119,6 +124,7 @@ QUIET = {
     "another webhook is down": {rejections("calling_webhook_error", "other.example.com"): "1+5x90"},
     "audits fail open": {failed_open("flyte2.audit.podtailor.io"): "1+5x90"},
     "authors make mistakes": {decisions("denied", "template"): "0+9x90", rejections("no_error"): "0+9x90"},
+    "a backlog is being replaced": held("0x9 5000-1000x5 0x70"),
     "a read fails once": {decisions("failed", "read"): "0x9 3x80"},
     "one burst is shed, and overflows the log": {SHED: "0x9 300x80", DROPPED: "0x9 300x80"},
     "an audit fails": {decisions("failed", "read", route="audit"): "0+9x90"},

@@ -213,6 +213,6 @@ def test_every_watch_ages_while_the_api_server_is_out_of_reach_and_starts_afresh
         wait_until(lambda: min(ages().values()) > 3, "every watch to age")
         stale = ages()
 
-    assert len(stale) == 7
+    assert len(stale) == 9
     for watch in stale:
         wait_until(lambda watch=watch: ages()[watch] < stale[watch], f"the watch of {watch} to be fresh")

@@ -54,6 +54,19 @@ def test_the_service_account_may_not(may, allowed, step_too_far):
     assert not may(allowed | step_too_far)
 
 
+def test_the_failure_watch_and_the_cronjob_get_their_own_rights_and_no_more(may, podtailor):
+    pods, profiles = {"resource": "pods", "verb": "watch"}, {**POLICIES, "resource": "taskprofiles"}
+    cronjob = f"system:serviceaccount:{NAMESPACE}:podtailor-recommend"
+
+    podtailor.upgrade({"watchFailures": True, "history": {"prometheusUrl": "http://prometheus:9090"}})
+
+    wait_until(lambda: may(pods) and may(profiles | {"verb": "update"}, cronjob), "the new rights")
+    assert not may(pods | {"verb": "delete"})
+    assert not may(profiles | {"verb": "update"})
+    assert not may(pods, cronjob)
+    assert not may(POLICIES | {"verb": "update"}, cronjob)
+
+
 def test_authors_may_read_what_applies_to_their_namespaces_and_no_more(may, podtailor, api):
     for name in ("vision", "speech", "flyte"):
         make_namespace(api, name=name)

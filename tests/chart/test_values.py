@@ -21,6 +21,8 @@ SCHEMA = json.loads((CHART / "values.schema.json").read_text())
 CA = Authority().cert.decode()
 REGISTRATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 PROMETHEUS = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "monitoring"}}}
+SYSTEM_NODES = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "system", "operator": "Exists"}]}]}
+APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"team": "platform"}}}
 EVERY_OPTION = {
     "image": {"repository": "team/podtailor", "tag": "7", "pullPolicy": "Always", "pullSecrets": ["pull"]},
     "presets": ["gke"],
@@ -36,6 +38,15 @@ EVERY_OPTION = {
     "tolerations": [{"key": "system", "operator": "Exists"}],
     "priorityClassName": "system-cluster-critical",
     "podAnnotations": {"team": "platform"},
+    "podLabels": {"team": "platform", "app.kubernetes.io/name": "would-break-the-selectors"},
+    "podSecurityContext": {"fsGroup": 2000, "runAsNonRoot": False},
+    "affinity": {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": SYSTEM_NODES},
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [APART]},
+    },
+    "timeoutSeconds": 20,
+    "watchFailures": True,
+    "history": {"prometheusUrl": "https://prometheus.example", "tokenSecret": "token", "caSecret": "ca"},
     "extraArgs": ["--log-level=debug"],
     "ports": {"webhook": 9443, "metrics": 9090},
     "hostNetwork": True,
@@ -114,8 +125,14 @@ def test_each_option_reaches_its_object():
     assert {"--denial-code=422", "--drain-seconds=45", "--log-level=debug"} <= set(container["args"])
     assert pod["terminationGracePeriodSeconds"] > 45
     assert pod["imagePullSecrets"] == [{"name": "pull"}]
-    for name in ("hostNetwork", "nodeSelector", "tolerations", "priorityClassName"):
+    for name in ("hostNetwork", "nodeSelector", "tolerations", "affinity", "priorityClassName"):
         assert pod[name] == EVERY_OPTION[name]
+    assert "--watch-failures" in container["args"]
+    seccomp = {"seccompProfile": {"type": "RuntimeDefault"}}
+    assert pod["securityContext"] == EVERY_OPTION["podSecurityContext"] | seccomp
+    labels = pod_template(objects)["metadata"]["labels"]
+    assert (labels["team"], labels["app.kubernetes.io/name"]) == ("platform", "podtailor")
+    assert {each["timeoutSeconds"] for each in the(REGISTRATIONS[0], objects)["webhooks"]} == {20, 5}
     assert the("NetworkPolicy", objects)["spec"]["ingress"] == [
         {"ports": [{"port": 9443}]},
         {"ports": [{"port": 9090}], "from": [PROMETHEUS]},
@@ -175,7 +192,9 @@ def test_every_webhook_takes_exactly_the_engines_job_kinds_unless_jobs_are_off()
 
 
 def test_values_reused_from_a_release_that_lacked_some_mean_their_defaults():
-    newer = dict.fromkeys(["jobs", "authors", "failureCode", "failurePolicy"])  # Helm drops a null
+    since_0_1 = ["jobs", "authors", "failureCode", "failurePolicy"]
+    since_0_2 = ["timeoutSeconds", "watchFailures", "history", "affinity", "podLabels", "podSecurityContext"]
+    newer = dict.fromkeys(since_0_1 + since_0_2)  # Helm drops a null
 
     assert render(newer | {"image": {"digest": None}}) == render()
 
@@ -211,6 +230,13 @@ def test_with_cert_manager_the_certificate_is_mounted_injected_and_needs_no_righ
     assert "webhookconfigurations" not in json.dumps(the("ClusterRole", objects))
 
 
+def test_cert_manager_gets_the_lifetime_of_the_certificate():
+    lifetime = {"duration": "720h", "renewBefore": "240h30m"}
+    mode = {"mode": "cert-manager", "issuerRef": {"name": "mine"}}
+
+    assert lifetime.items() <= the("Certificate", render({"certificates": mode | lifetime}))["spec"].items()
+
+
 @pytest.mark.parametrize("values", [{"policy": {"platformDefaults": {"cpu": "2"}}}, {"presets": ["gke"]}])
 def test_a_change_of_policy_replaces_the_pods(values):
     assert pod_template(render(values)) != pod_template(render())
@@ -234,13 +260,15 @@ def test_the_schema_allows_the_same_policy_fields_as_the_crd():
     assert SCHEMA["properties"]["policy"]["properties"].keys() == spec["properties"].keys()
 
 
-def test_the_schema_and_the_manual_have_every_value():
+def test_the_schema_and_the_readme_have_every_value():
     defaults = yaml.safe_load((CHART / "values.yaml").read_text())
-    first_cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/reference/install.md").read_text(), re.MULTILINE)
-    documented = re.findall(r"`(\w+)", " ".join(first_cells))
+    first_cells = " ".join(re.findall(r"^\|(.*?)\|", (CHART / "README.md").read_text(), re.MULTILINE))
 
     assert SCHEMA["properties"].keys() - {"global"} == defaults.keys()
-    assert defaults.keys() <= set(documented)
+    assert defaults.keys() <= set(re.findall(r"`(\w+)", first_cells))
+    for group in ("image", "history", "certificates", "ports", "networkPolicy", "monitoring"):
+        assert SCHEMA["properties"][group]["properties"].keys() == defaults[group].keys()
+        assert defaults[group].keys() <= set(re.findall(r"\.(\w+)`", first_cells))
 
 
 REFUSED = {
@@ -253,6 +281,11 @@ REFUSED = {
     "a digest with no algorithm": ({"image": {"digest": "ab" * 32}}, "digest"),
     "namespaces for nobody": ({"authors": {"namespaces": ["vision"]}}, "authors.subjects"),
     "Hold on a cluster that can't mark": ({"failurePolicy": "Hold"}, "needs MutatingAdmissionPolicy"),
+    "a time-out that the API server refuses": ({"timeoutSeconds": 31}, "timeoutSeconds"),
+    "a Prometheus with no scheme": ({"history": {"prometheusUrl": "prometheus:9090"}}, "prometheusUrl"),
+    "a token for no Prometheus": ({"history": {"tokenSecret": "token"}}, "history.prometheusUrl"),
+    "a lifetime that would be ignored": ({"certificates": {"duration": "720h"}}, "mode=cert-manager"),
+    "a lifetime in days, which cert-manager refuses": ({"certificates": {"duration": "90d"}}, "duration"),
     "no replica": ({"replicas": 0}, "replicas"),
     "a privileged port": ({"ports": {"webhook": 443}}, "webhook"),
     "one port for both": ({"ports": {"webhook": 8080}}, "must differ"),

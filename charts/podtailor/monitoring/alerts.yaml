@@ -2,18 +2,18 @@
 groups:
   - name: podtailor
     rules:
-      # These two fire within two minutes. The Flyte settings in docs/reference/install.md last for most of an hour.
+      # These two fire within two minutes. docs/reference/outages.md says how long tasks can bear an outage.
       - alert: PodtailorDown
         expr: absent(up{job="podtailor"} == 1)
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: No podtailor replica can be scraped.
-          description: While none runs, task pods are refused or start untailored. Look at the replicas' events and logs.
+          description: While none runs, task pods are held, refused or start untailored, as failurePolicy says. Look at the replicas' events and logs.
 
       # Only the API server knows of a firewall, an untrusted certificate, or replicas that are not ready.
-      # A rise at two scrapes: one burst is a killed replica, and a rate would lapse while Flyte backs off.
-      # The second metric counts the same calls under failurePolicy Ignore.
+      # The count must rise at two scrapes, since a killed replica causes one burst. A rate would lapse while Flyte backs off.
+      # The second metric counts the same calls under failurePolicy Hold and Ignore.
       - alert: PodtailorUnreachable
         expr: >-
           max(changes(apiserver_admission_webhook_rejection_count{name=~".*mutate.podtailor.io", error_type="calling_webhook_error"}[5m])) > 1
@@ -21,9 +21,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The API server can't call podtailor.
-          description: Task pods are refused, which Flyte bears only for a while, or start untailored. Run podtailor doctor.
+          description: Task pods are held, refused or start untailored, as failurePolicy says. Run podtailor doctor.
 
-      # Not denials, which are their authors' to fix, not audits, which stop no pod, and not the next alert's.
+      # 10 minutes is twice what it takes to replace 5,000. Every replica counts the same objects.
+      - alert: PodtailorHoldingTasks
+        expr: max by (namespace, kind) (podtailor_held_objects{job="podtailor"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tasks are still held, as objects of kind {{ $labels.kind }}.
+          description: podtailor runs, but doesn't replace them. podtailor doctor lists them, and the log gives the cause.
+
+      # Leaves out denials, which authors must fix, audits, which stop no pod, and overload, which has the next alert.
       - alert: PodtailorFailingPods
         expr: >-
           sum by (namespace, reason) (rate(podtailor_decisions_total{job="podtailor", route="mutate", outcome="failed", reason!="overload"}[2m])) > 0
@@ -31,7 +40,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: podtailor keeps failing pods, for the reason {{ $labels.reason }}.
-          description: Flyte 1's pods wait; jobs and Flyte 2's tasks use up their retries. The log's lines at level error have the cause.
+          description: Flyte 1's pods wait. Jobs and Flyte 2's tasks wait under failurePolicy Hold, and otherwise fail. The log's lines at level error have the cause.
 
       - alert: PodtailorShedding
         expr: sum by (namespace, cause) (rate(podtailor_shed_reviews_total{job="podtailor"}[2m])) > 0
@@ -66,7 +75,7 @@ groups:
           summary: A {{ $labels.kind }} is invalid.
           description: Unless it only audits, the pods that it selects fail. Its Ready condition has the errors.
 
-      # A quiet watch may hear nothing for a minute, so this is three of those.
+      # A healthy watch may hear nothing for a minute, so the threshold is three minutes.
       - alert: PodtailorWatchStale
         expr: max by (namespace, pod) (podtailor_watch_age_seconds{job="podtailor"}) > 180
         for: 2m
@@ -85,7 +94,7 @@ groups:
           summary: The certificate of {{ $labels.pod }} has under 4 hours left.
           description: After that, task pods can't be created. Renew it, or see in the log why that failed.
 
-      # Not for self-managed leaves, which are known by the CA beside them.
+      # Leaves out self-managed certificates, which live only a day. Their replicas also report a CA.
       - alert: PodtailorCertificateNotRenewed
         expr: >-
           min by (namespace, pod) (podtailor_certificate_expiry_timestamp_seconds{job="podtailor", certificate="serving"}) - time() < 7 * 86400

@@ -17,6 +17,12 @@ spec:
   secretName: podtailor-tls
   dnsNames:
     - podtailor.{{ .Release.Namespace }}.svc
+  {{- with .Values.certificates.duration }}
+  duration: {{ . | quote }}
+  {{- end }}
+  {{- with .Values.certificates.renewBefore }}
+  renewBefore: {{ . | quote }}
+  {{- end }}
   usages: [digital signature, server auth]
   privateKey:
     algorithm: ECDSA

@@ -9,10 +9,18 @@
 {{- if and (.Values.authors).namespaces (not (.Values.authors).subjects) }}
 {{- fail "authors.namespaces grants nothing without authors.subjects" }}
 {{- end }}
+{{- with .Values.history }}
+{{- if and (or .tokenSecret .caSecret .headers .headersSecret .extraArgs) (not .prometheusUrl) }}
+{{- fail "the values under history do nothing without history.prometheusUrl" }}
+{{- end }}
+{{- end }}
 
 {{- with .Values.certificates }}
 {{- if ne (eq .mode "cert-manager") (hasKey (.issuerRef | default dict) "name") }}
 {{- fail "certificates.mode=cert-manager and certificates.issuerRef.name go together: set both or neither" }}
+{{- end }}
+{{- if and (or .duration .renewBefore) (ne .mode "cert-manager") }}
+{{- fail "certificates.duration and certificates.renewBefore need certificates.mode=cert-manager" }}
 {{- end }}
 {{- if eq .mode "existing-secret" }}
 {{- if not .secretName }}

@@ -17,12 +17,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "podtailor.labels" . | nindent 8 }}
-        {{- /* Istio prefers the label to the annotation, so the label is left out if podAnnotations decides. */}}
-        {{- if not (hasKey (.Values.podAnnotations | default dict) "sidecar.istio.io/inject") }}
-        # A sidecar would take over the TLS port.
-        sidecar.istio.io/inject: "false"
-        {{- end }}
+        {{- include "podtailor.podLabels" (dict "root" . "own" (include "podtailor.labels" . | fromYaml)) | nindent 8 }}
       annotations:
         # The files are read at start, so a change has to replace the pods.
         checksum/config: {{ include "podtailor.configFiles" . | sha256sum | quote }}
@@ -31,8 +26,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: podtailor
-      # The Service would otherwise set PODTAILOR_PORT=tcp://..., which podtailor reads as --port.
-      enableServiceLinks: false
+      {{- include "podtailor.podSettings" . | nindent 6 }}
       # The drain, and then time for the requests in flight.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 20 }}
       {{- if .Values.hostNetwork }}
@@ -41,18 +35,8 @@ spec:
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ . | quote }}
       {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ . | quote }}
-        {{- end }}
-      {{- end }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations:
+      {{- with .Values.affinity }}
+      affinity:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       # Preferences, so that a one-node cluster can still run both replicas.
@@ -66,15 +50,9 @@ spec:
               {{- include "podtailor.selectorLabels" $ | nindent 14 }}
           matchLabelKeys: [pod-template-hash]
         {{- end }}
-      securityContext:
-        # The image names its user by number, which leaves OpenShift free to assign another.
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: podtailor
-          image: {{ include "podtailor.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "podtailor.containerSettings" . | nindent 10 }}
           args:
             - serve
             - --live
@@ -134,14 +112,8 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
-          terminationMessagePolicy: FallbackToLogsOnError
           resources:
             {{- toYaml (.Values.resources | default dict) | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           volumeMounts:
             - {name: config, mountPath: /etc/podtailor/config, readOnly: true}
             {{- if not $selfManaged }}

@@ -7,7 +7,7 @@ spec:
   podSelector:
     matchLabels:
       {{- include "podtailor.selectorLabels" . | nindent 6 }}
-  # Egress is left alone: podtailor calls only the API server, whose address and port a chart can't know.
+  # Egress is left alone: a replica calls only the API server, whose address and port a chart can't know.
   policyTypes: [Ingress]
   ingress:
     - ports:
