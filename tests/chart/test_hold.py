@@ -210,14 +210,18 @@ class TestWhileNoReplicaAnswers:
         with refused("cannot deletecollection"):
             as_podtailor.delete("Pod", None, namespace)
 
-    def test_held_objects_wait_unbound_and_are_replaced_jobs_first(self, podtailor, api, namespace):
+    def test_held_objects_stay_until_podtailor_answers_and_jobs_go_first(self, podtailor, api, namespace):
         pod = flyte_2_pod()
         held = [api.create(pod, namespace), *(create_job(api, build(), namespace) for build in EVERY_JOB)]
         assert all(map(is_held, held))
         wait_until_bound(api, api.create(plain_pod(), namespace))  # so the scheduler has seen the held pod
         assert "nodeName" not in api.get(*address(held[0]))["spec"]
 
-        podtailor.start()
+        # A partition: the replica runs and tries to delete, but the API server can't reach it.
+        with podtailor.unreachable():
+            podtailor.add_replica().wait_until_ready()
+            wait_for_log(podtailor, f"can't replace held pods in {namespace}")
+            assert all(is_held(api.get(*address(each))) for each in held)
         wait_until_deleted(api, *held)
 
         again = api.create(pod, namespace)
@@ -246,14 +250,6 @@ class TestWithAReplica:
 
         assert HELD not in stored["metadata"]["labels"]
         assert stored["spec"]["schedulingGates"] == [OTHER_GATE]
-
-    def test_nothing_is_deleted_while_the_api_server_cannot_reach_podtailor(self, podtailor, api, namespace):
-        with podtailor.unreachable():
-            held = api.create(flyte_2_pod(), namespace)
-            wait_for_log(podtailor, f"can't replace held pods in {namespace}")
-            assert is_held(api.get(*address(held)))
-
-        wait_until_deleted(api, held)
 
     def test_nothing_is_held_while_podtailor_cannot_reach_the_api_server(self, podtailor, api, namespace):
         api.create(flyte_2_pod(), namespace)  # the replica has now heard of the namespace
@@ -306,7 +302,9 @@ class TestChangingTheRelease:
         def is_right(pod):
             return is_repaired(pod) and "held" not in json.dumps(pod)
 
-        with SteadyPods(api, namespace, make_pod=flyte_2_pod, is_right=is_right, clients=1) as pods:
+        with SteadyPods(
+            api, namespace, make_pod=flyte_2_pod, is_right=is_right, clients=1, pause_seconds=0.2
+        ) as pods:
             for values in (FAIL, HOLD):
                 podtailor.upgrade(values)
                 podtailor.roll()

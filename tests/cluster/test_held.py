@@ -6,6 +6,7 @@ import pytest
 
 from podtailor.cluster import held
 from podtailor.cluster.client import ApiError, Client
+from tests.support.jobs import batch_job
 from tests.support.traffic import HELD, flyte_2_pod, operator_pod
 
 
@@ -39,7 +40,7 @@ class Rig:
     def one_round(self):
         """Return the names that it tried to delete."""
         self.tried.clear()
-        self.replacer.replace_all(threading.Event())
+        self.replacer.run_round(threading.Event())
         return self.tried
 
     def names(self):
@@ -73,6 +74,21 @@ def test_an_object_that_is_always_refused_does_not_block_those_behind_it(rig):
 
     assert [[*rig.one_round()] for _ in range(2)] == [["a"], ["b", "c", "a"]]
     assert rig.names() == ["a"]
+
+
+def test_a_refused_job_is_tried_again_before_the_rest_of_a_long_backlog(rig, monkeypatch):
+    monkeypatch.setattr(held, "DELETES_PER_ROUND", 2)
+    for name in "abc":
+        rig.hold(name)
+    job = batch_job()
+    job["metadata"] |= {"name": "job", "labels": {HELD: "true", "project": "vision"}}
+    rig.api.create(job, rig.namespace)
+
+    rig.refused = {"job"}
+    assert rig.one_round() == ["job", "a", "b"]
+    rig.refused = set()
+    assert rig.one_round() == ["job", "c"]
+    assert rig.api.list("Job", rig.namespace) == []
 
 
 def test_a_pod_that_is_held_again_at_once_waits_before_it_is_replaced_again(rig, monkeypatch):

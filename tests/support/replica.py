@@ -15,7 +15,7 @@ from tests.support.process import Process
 from tests.support.server import PODTAILOR, clean_environment
 
 
-class Replica:
+class LocalPod:
     """Runs a pod's own arguments, environment and volumes, at its own address and as its service account.
 
     Two things differ from a cluster: mount paths move under a folder, and the token comes in a kubeconfig.
@@ -23,12 +23,10 @@ class Replica:
 
     def __init__(self, plane: ControlPlane, pod: Json, ip: str, *, api_url: str | None = None) -> None:
         self.pod, self.ip = pod, ip
-        self.ready = False
-        self.terminating = False
         self._api = plane.api
         self._namespace = pod["metadata"]["namespace"]
         [self._container] = pod["spec"]["containers"]
-        self._root = Path(tempfile.mkdtemp(prefix="replica-", dir=plane.folder))
+        self._root = Path(tempfile.mkdtemp(prefix="pod-", dir=plane.folder))
         self.sync_volumes()
 
         token = service_account_token(plane.api, self._namespace, pod["spec"]["serviceAccountName"])
@@ -37,6 +35,50 @@ class Replica:
         arguments = [self._expand(argument, variables) for argument in self._container["args"]]
         environment = {**clean_environment(), **variables, "KUBECONFIG": str(kubeconfig)}
         self.process = Process([PODTAILOR, *arguments], self._root / "log", environment)
+
+    def sync_volumes(self) -> None:
+        """Bring the mounted ConfigMaps and Secrets up to date, as a kubelet does about once a minute."""
+        volumes = {volume["name"]: volume for volume in self.pod["spec"]["volumes"]}
+        for mount in self._container["volumeMounts"]:
+            if files := self._files_of(volumes[mount["name"]]):
+                _write_volume(self._root / mount["mountPath"].lstrip("/"), files)
+
+    def _files_of(self, volume: Json) -> dict[str, bytes]:
+        if "configMap" in volume:
+            data = self._api.get("ConfigMap", volume["configMap"]["name"], self._namespace)["data"]
+            return {name: text.encode() for name, text in data.items()}
+        if "secret" in volume:
+            return self._secret(volume["secret"]["secretName"])
+        return {
+            item["path"]: self._secret(source["secret"]["name"])[item["key"]]
+            for source in volume.get("projected", {}).get("sources", [])
+            for item in source.get("secret", {}).get("items", [])
+        }
+
+    def _secret(self, name: str) -> dict[str, bytes]:
+        data = self._api.get("Secret", name, self._namespace)["data"]
+        return {key: base64.b64decode(encoded) for key, encoded in data.items()}
+
+    def _value_of(self, variable: Json) -> str:
+        if "valueFrom" not in variable:
+            return variable["value"]
+        return {"status.podIP": self.ip}[variable["valueFrom"]["fieldRef"]["fieldPath"]]
+
+    def _expand(self, argument: str, variables: dict[str, str]) -> str:
+        for mount in self._container["volumeMounts"]:
+            if argument.partition("=")[2].lstrip("@").startswith(path := mount["mountPath"]):
+                argument = argument.replace(path, f"{self._root}{path}", 1)
+                break
+        return re.sub(r"\$\((\w+)\)", lambda match: variables.get(match[1], match[0]), argument)
+
+
+class Replica(LocalPod):
+    """A pod of the Deployment, with its probes."""
+
+    def __init__(self, plane: ControlPlane, pod: Json, ip: str, *, api_url: str | None = None) -> None:
+        super().__init__(plane, pod, ip, api_url=api_url)
+        self.ready = False
+        self.terminating = False
         threading.Thread(target=self._follow_readiness, daemon=True).start()
 
     def address(self, port_name: str) -> tuple[str, int]:
@@ -67,34 +109,6 @@ class Replica:
 
     def wait(self) -> int:
         return self.process.wait(self.pod["spec"]["terminationGracePeriodSeconds"])
-
-    def sync_volumes(self) -> None:
-        """Bring the mounted ConfigMaps and Secrets up to date, as a kubelet does about once a minute."""
-        volumes = {volume["name"]: volume for volume in self.pod["spec"]["volumes"]}
-        for mount in self._container["volumeMounts"]:
-            volume = volumes[mount["name"]]
-            if "configMap" in volume:
-                data = self._api.get("ConfigMap", volume["configMap"]["name"], self._namespace)["data"]
-                files = {name: text.encode() for name, text in data.items()}
-            elif "secret" in volume:
-                data = self._api.get("Secret", volume["secret"]["secretName"], self._namespace)["data"]
-                files = {name: base64.b64decode(encoded) for name, encoded in data.items()}
-            else:
-                continue
-            _write_volume(self._root / mount["mountPath"].lstrip("/"), files)
-
-    def _value_of(self, variable: Json) -> str:
-        if "valueFrom" not in variable:
-            return variable["value"]
-        return {"status.podIP": self.ip}[variable["valueFrom"]["fieldRef"]["fieldPath"]]
-
-    def _expand(self, argument: str, variables: dict[str, str]) -> str:
-        for mount in self._container["volumeMounts"]:
-            path = mount["mountPath"]
-            if argument.partition("=")[2].startswith(path):
-                argument = argument.replace(f"={path}", f"={self._root}{path}")
-                break
-        return re.sub(r"\$\((\w+)\)", lambda match: variables.get(match[1], match[0]), argument)
 
     def _follow_readiness(self) -> None:
         while self.process.running:

@@ -39,7 +39,7 @@ def flyte_2_pod() -> Json:
 
 
 def operator_pod() -> Json:
-    return _owned(task_pod(FLYTE_LABELS), "kubeflow.org/v1", "PyTorchJob")
+    return _owned(plain_pod(labels=FLYTE_LABELS), "kubeflow.org/v1", "PyTorchJob")
 
 
 def _owned(pod: Json, api_version: str, kind: str) -> Json:

@@ -20,6 +20,8 @@ from podtailor.policy.held import HELD_SELECTOR, can_be_held
 log = logging.getLogger(__name__)
 
 DELETES_PER_SECOND = 20
+# After this many deletes the objects are listed again, so that no job waits behind a long backlog of pods.
+DELETES_PER_ROUND = 1000
 PAUSE_SECONDS = 5.0
 # A long list is dear for the API server, so the pause grows by a second for this many objects that stay held.
 OBJECTS_PER_SECOND_OF_PAUSE = 500
@@ -38,7 +40,7 @@ class HeldObject(NamedTuple):
     namespace: str
     name: str
     uid: str
-    scope: tuple[str, ...]  # namespace, project and domain, which together select the policies
+    scope: tuple[str, ...]  # kind, namespace, project and domain: such objects tend to be refused together
     is_deletable: bool
 
 
@@ -77,42 +79,44 @@ class HeldReplacer:
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             try:
-                self.replace_all(stop)
+                if self.run_round(stop) == DELETES_PER_ROUND:
+                    continue
             except Exception:  # If this thread ended, held tasks would wait for good.
                 log.exception("can't replace held objects; retrying")
             stop.wait(PAUSE_SECONDS + sum(self.counts.values()) / OBJECTS_PER_SECOND_OF_PAUSE)
 
-    def replace_all(self, stop: threading.Event) -> None:
-        """List the held objects, and delete those that podtailor can now decide on."""
+    def run_round(self, stop: threading.Event) -> int:
+        """List the held objects, delete those that podtailor can now decide on, and return how many went."""
         self._earlier_complaints, self._complaints = self._complaints, set()
         self._brake.forget_old(time.monotonic())
-        # An object is listed once for each version of its kind that the cluster serves.
-        listed = {held.uid: held for resource in (*JOBS, PODS) for held in self._list(resource)}
-        counts = Counter(held.resource.kind for held in listed.values())
-        self.counts = {resource.kind: counts[resource.kind] for resource in (*JOBS, PODS)}
-        self._refused_at = {uid: at for uid, at in self._refused_at.items() if uid in listed}
-
-        # One refusal speaks for its scope until the next round, so an invalid policy delays no other team.
-        refused_scopes = set()
-        for held in sorted(listed.values(), key=self._turn):
+        deleted, refused_scopes = 0, set()
+        for held in self._list_in_order():
             started = time.monotonic()
             if not held.is_deletable or held.scope in refused_scopes or not self._brake.allows(held, started):
                 continue
             if self._delete(held):
                 self._brake.note_replaced(held, started)
                 self.counts[held.resource.kind] -= 1
+                deleted += 1
             else:
+                # The rest of its scope waits for the next round, so an invalid policy delays no other team.
                 self._refused_at[held.uid] = started
                 refused_scopes.add(held.scope)
-            if stop.wait(started + 1 / DELETES_PER_SECOND - time.monotonic()):
-                return
+            if stop.wait(started + 1 / DELETES_PER_SECOND - time.monotonic()) or deleted == DELETES_PER_ROUND:
+                break
+        return deleted
 
-    def _turn(self, held: HeldObject) -> tuple[float, bool]:
-        """Order what was refused last, so that it can't block its scope. Otherwise jobs go before pods.
-
-        A job has no gate, so its operator starts its pods as soon as podtailor admits them.
-        """
-        return self._refused_at.get(held.uid, 0.0), held.resource == PODS
+    def _list_in_order(self) -> list[HeldObject]:
+        # An object is listed once for each version of its kind that the cluster serves.
+        listed = {held.uid: held for resource in (*JOBS, PODS) for held in self._list(resource)}
+        counts = Counter(held.resource.kind for held in listed.values())
+        self.counts = {resource.kind: counts[resource.kind] for resource in (*JOBS, PODS)}
+        self._refused_at = {uid: at for uid, at in self._refused_at.items() if uid in listed}
+        # Jobs go first: a job has no gate, so its operator's pods start as soon as podtailor admits them.
+        # Of the rest, the one refused most recently goes last, so that it can't block its scope for good.
+        return sorted(
+            listed.values(), key=lambda held: (held.resource == PODS, self._refused_at.get(held.uid, 0.0))
+        )
 
     def _list(self, resource: Resource) -> Iterator[HeldObject]:
         try:
@@ -147,7 +151,7 @@ class HeldReplacer:
 def _summarize(resource: Resource, obj: Json) -> HeldObject:
     metadata = obj["metadata"]
     namespace, labels = metadata["namespace"], metadata["labels"]
-    scope = namespace, labels.get("project", ""), labels.get("domain", "")
+    scope = resource.kind, namespace, labels.get("project", ""), labels.get("domain", "")
     is_deletable = can_be_held(obj) and "deletionTimestamp" not in metadata
     return HeldObject(resource, namespace, metadata["name"], metadata["uid"], scope, is_deletable)
 
