@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from podtailor.engine.audit import Finding, audit_everything, audit_policies
 from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
+from podtailor.engine.copied_requests import changes_to_record
 from podtailor.engine.decision import Decision, MalformedPod, Outcome
 from podtailor.engine.draft import Draft
 from podtailor.engine.jobs.cautions import warn_of_template
@@ -107,7 +108,7 @@ def _with_record(pod: Json, draft: Draft, is_changed: bool, warnings: list[str],
         return pod  # a second admission that has nothing to add to the record
     record.policies = list(map(str, draft.settings.origins))
     record.audit = audit | record.audit
-    record.add(draft.changes() if is_changed else {}, warnings)
+    record.add(changes_to_record(draft, record) if is_changed else {}, warnings)
     others = (dig(pod, ("metadata", "annotations")) or {}) | {APPLIED: ""}
     text = record.write(MAX_ANNOTATION_BYTES - annotation_bytes(others))
     return pod if text == earlier else put(pod, ("metadata", "annotations", APPLIED), text)

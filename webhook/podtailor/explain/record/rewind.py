@@ -1,15 +1,16 @@
 """Undoes what a stored pod's record lists, to get back the pod as it arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from podtailor.engine.admit import shape_problems
+from podtailor.engine.copied_requests import POD_LIMITS, POD_REQUESTS, is_containers, on_side
 from podtailor.engine.jobs.reading import read_job
 from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.record import TOO_LONG
 from podtailor.engine.wording import HIDDEN
-from podtailor.explain.record.provenance import affinity_label
+from podtailor.explain.record.provenance import affinity_label, fields_of
 from podtailor.explain.record.reader import APPLIED_PATH, Change, has_record, read_condition, read_record
 from podtailor.explain.subject import is_only_checked
 from podtailor.kube.jobs import is_job
@@ -55,6 +56,11 @@ def rewind(stored: Json, gpu: GpuSettings) -> Rewound:
 
 def _rewind_job(job: Json, gpu: GpuSettings) -> Rewound:
     gaps = []
+    # The job's own record lists only the Kueue labels that rules gave it.
+    for change in record.changes if (record := read_record(job)) else ():
+        if change.path[:-1] == ("metadata", "labels") and isinstance(change.previous, str | None):
+            job = put(job, change.path, change.previous)
+    job = put(job, APPLIED_PATH, None)
     for pod_set, stored in () if is_only_checked(job) else read_job(job).pods:
         pod, own_gaps = _rewind_pod(stored)
         gaps += [f"role {pod_set.title}: {gap}" for gap in own_gaps]
@@ -70,7 +76,7 @@ def _rewind_pod(stored: Json) -> Rewound:
         return Rewound(pod, ["its record can't be read"] if has_record(stored) else [])
     gaps = ["its record was truncated, so changes may be missing from it"] if record.truncated else []
     # Short paths first: removing an added container also removes the fields inside it.
-    changes = sorted(record.changes, key=lambda change: len(change.path))
+    changes = sorted([*record.changes, *_copied_requests(stored, record.changes)], key=lambda c: len(c.path))
     for change in changes:
         try:
             pod = _undo(pod, change, changes)
@@ -84,6 +90,22 @@ def _rewind_pod(stored: Json) -> Rewound:
     if problems := shape_problems(pod):
         return Rewound(without_record, [f"undoing its record gives no sound pod: {problems[0]}"])
     return Rewound(pod, gaps)
+
+
+def _copied_requests(stored: Json, changes: Sequence[Change]) -> Iterator[Change]:
+    """Yield the requests that the API server filled in because a layer added a limit."""
+    recorded = {change.path for change in changes}
+    added = {change.path: change.layer for change in changes if change.previous is None}
+    values = dict(fields_of(stored))
+    for path, layer in added.items():
+        if is_containers(path, "limits"):
+            request = on_side(path, "requests")
+            if request not in recorded and values.get(request) == values.get(path):
+                yield Change(request, layer, None)
+    pod_limits = [(*POD_LIMITS, name) for name in dig(stored, POD_LIMITS) or ()]
+    if pod_limits and all(path in added for path in pod_limits):
+        requests = ((*POD_REQUESTS, name) for name in dig(stored, POD_REQUESTS) or ())
+        yield from (Change(path, added[pod_limits[0]], None) for path in requests if path not in recorded)
 
 
 def _undo(pod: Json, change: Change, changes: Sequence[Change]) -> Json:
