@@ -116,3 +116,30 @@ def container(pod, name="job"):
 
 def record(pod):
     return json.loads(pod["metadata"]["annotations"]["podtailor.io/applied"])
+
+
+def task_profile(asked, name="train", namespace=NAMESPACE, **spec):
+    """A profile of the task `flows-train`, which has no project or domain unless `spec` gives them."""
+    return {
+        "apiVersion": "podtailor.io/v1alpha1",
+        "kind": "TaskProfile",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"task": "flows-train", "asked": asked, **spec},
+    }
+
+
+def limit_range(kind="Container", namespace=NAMESPACE, **bounds):
+    metadata = {"name": kind.lower(), "namespace": namespace}
+    return {
+        "apiVersion": "v1",
+        "kind": "LimitRange",
+        "metadata": metadata,
+        "spec": {"limits": [{"type": kind, **bounds}]},
+    }
+
+
+def with_sidecar(pod, **amounts):
+    """A copy of the pod, as a later webhook or an operator would leave it."""
+    pod = data(pod)
+    pod["spec"]["containers"].insert(0, {"name": "proxy", "image": "proxy:1", "resources": both(**amounts)})
+    return pod

@@ -14,9 +14,10 @@ from podtailor.kube.tree import dig, show_path
 from tests.engine.builders import checked, data, policy, record, settings_of, task_pod
 from tests.engine.device_generator import DeviceGenerator
 from tests.engine.generator import NODE_LABELS, Generator, admitted_scenarios, scenario
+from tests.engine.history_generator import HistoryGenerator
 from tests.engine.retry_generator import RetryGenerator
 
-KINDS = [Generator, DeviceGenerator, RetryGenerator]
+KINDS = [Generator, DeviceGenerator, RetryGenerator, HistoryGenerator]
 
 
 @pytest.fixture(scope="module", params=KINDS)

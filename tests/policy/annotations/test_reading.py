@@ -191,3 +191,18 @@ def test_the_entries_that_applied_are_listed_in_order():
         "podtailor.io/tasks[*.train].roles[head].on-retry[0]",
     )
     assert read.amounts["cpu"].text == "2"
+
+
+@pytest.mark.parametrize("key", ["memory", "ephemeral-storage"])
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("64", "64Gi"), ("0.5", "0.5Gi"), ("512m", "512Mi"), ("4096", "4096Mi"), ("64Ki", "64Mi")],
+)
+def test_a_size_under_one_mebibyte_has_the_wrong_unit(key, written, meant):
+    for ask in ({key: written}, {"on-retry": [{key: written}]}):
+        assert f"'{written}' is less than 1Mi; did you mean {meant}?" in denial(task_pod(ask))
+
+
+@pytest.mark.parametrize("written", ["0", "1Mi", "1048576"])
+def test_zero_and_one_mebibyte_are_sizes(written):
+    assert not decide(task_pod({"memory": written})).problems

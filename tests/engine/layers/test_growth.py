@@ -13,13 +13,15 @@ from tests.engine.builders import (
     container,
     decide,
     denial,
+    limit_range,
     on_primary,
     policy,
     record,
     tailored,
     task_pod,
+    with_sidecar,
 )
-from tests.support.jobs import operator_pods, ray_job, templates
+from tests.support.jobs import batch_job, operator_pods, ray_job, templates
 
 NOTE = "podtailor.io/grown-from"
 DOUBLE = {"memory": {"factor": 2, "max": "256Gi"}}
@@ -266,3 +268,53 @@ def test_growth_leaves_room_for_an_init_container_that_a_layer_makes_a_sidecar()
     proxy = {"name": "proxy", "image": "proxy:1", "resources": both(memory="2Gi")}
     pod = task_pod(job={"resources": both(memory="4Gi")}, spec={"initContainers": [proxy]})
     assert container(tailored(with_attempt(pod, 2), fleet))["resources"] == both(memory="8Gi")
+
+
+@pytest.mark.parametrize(
+    ("bounds", "memory"),
+    [(limit_range(max={"memory": "20Gi"}), "20Gi"), (limit_range("Pod", max={"memory": "20Gi"}), "19Gi")],
+)
+def test_it_stops_at_a_limit_ranges_max(bounds, memory):
+    assert resources(with_sidecar(pod_at(4), memory="1Gi"), growing(), bounds) == both(memory=memory)
+
+
+def test_a_limit_stays_within_a_limit_ranges_ratio_of_an_enforced_request():
+    enforce = {"name": "e", "enforce": on_primary(resources={"requests": {"memory": "8Gi"}})}
+    grown = resources(pod_at(4), growing(rules=[enforce]), limit_range(maxLimitRequestRatio={"memory": 3}))
+    assert grown == {"requests": {"memory": "8Gi"}, "limits": {"memory": "24Gi"}}
+
+
+def second_attempt(job):
+    for template in templates(job).values():
+        template.update(with_attempt(template, 2))
+    return job
+
+
+@pytest.mark.parametrize(("sidecar", "memory"), [("1Gi", "16Gi"), ("6Gi", "14Gi"), ("12Gi", "8Gi")])
+def test_an_operators_pod_shrinks_back_as_far_as_the_cap_needs(sidecar, memory):
+    fleet = growing(guardrails=capped("20Gi"))
+    [pod] = operator_pods(tailored(second_attempt(batch_job({"memory": "8Gi"})), fleet)).values()
+    shrunk = tailored(with_sidecar(pod, memory=sidecar), fleet)
+    assert shrunk["spec"]["containers"][1]["resources"] == both(memory=memory)
+    assert "above 20Gi" in denial(with_sidecar(pod, memory="13Gi"), fleet)
+
+
+def test_a_ray_head_leaves_room_for_its_autoscaler():
+    job = second_attempt(ray_job(resources=both(memory="8Gi")))
+    job["spec"]["rayClusterSpec"]["enableInTreeAutoscaling"] = True
+    grown = templates(tailored(job, growing(guardrails=capped("16Gi"))))
+    memory = {
+        role: each["spec"]["containers"][0]["resources"]["limits"]["memory"] for role, each in grown.items()
+    }
+    assert (memory["head"], memory["worker/gpus"]) == ("15872Mi", "16Gi")
+    assert "8704Mi with the operator's container autoscaler" in denial(job, growing(guardrails=capped("8Gi")))
+
+
+def test_a_second_admission_keeps_the_note_where_a_rule_sets_only_a_limit():
+    fleet = growing(rules=[{"name": "l", "defaults": on_primary(resources={"limits": {"memory": "8Gi"}})}])
+    [template] = templates(tailored(second_attempt(batch_job(resources={})), fleet)).values()
+    assert json.loads(template["metadata"]["annotations"][NOTE]) == {"memory": {"limits": "8Gi"}}
+
+    stored = json.loads(json.dumps(tailored(pod_at(2, {}), fleet)))
+    container(stored)["resources"]["requests"] = {"memory": "16Gi"}  # as the API server would
+    assert not decide(stored, fleet).patch
