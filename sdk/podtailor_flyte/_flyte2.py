@@ -1,24 +1,48 @@
 """`tailor()` for Flyte 2, where `task.override()` takes a pod template and keeps the name and cache."""
 
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 from flyte import PodTemplate
 from flyte.extend import TaskTemplate
 
 from podtailor_flyte._pod_template import template_with
+from podtailor_flyte._settings import encode
+from podtailor_flyte._task_checks import sets_resources
 from podtailor_flyte._values import TailorError
 
 _RESOURCE_FIELDS = {"cpu": "cpu", "memory": "memory", "ephemeral-storage": "disk"}
 
 
 def tailor(task: Any, values: dict[str, str], name: str | None) -> Any:
+    _refuse_unreachable(task)
+    if name is not None:
+        raise TailorError(f"name: Flyte 2 keeps the name and the cache of {task.name}; leave name= out")
+    declared = [name for name, field in _RESOURCE_FIELDS.items() if getattr(task.resources, field, None)]
+    template = template_with(values, task, declared, PodTemplate)
+    try:
+        tailored = type(task).override(task, pod_template=template)
+    except TypeError:  # Flyte's override() calls the constructor, which some task classes redefine
+        raise TailorError(
+            f"Flyte 2 can't override {task.name}, which is a {type(task).__name__}; "
+            "choose its settings at launch, with launch_annotations()"
+        ) from None
+    tailored.override = functools.partial(_override, task, values)
+    return tailored
+
+
+def _refuse_unreachable(task: Any) -> None:
     if not isinstance(task, TaskTemplate):
         raise TailorError(
             f"a {type(task).__name__} is not a task defined in this code; "
             "tailor the task where it is defined, or use launch_annotations()"
         )
-    if name is not None:
-        raise TailorError(f"name: Flyte 2 keeps the name and the cache of {task.name}; leave name= out")
+    if task.task_type == "raw-container":
+        raise TailorError(
+            f"Flyte 2 drops the inputs and outputs of a ContainerTask that has a pod template, so tailor() "
+            f"can't reach {task.name}; give it resources=, or use launch_annotations()"
+        )
     if task.reusable:
         raise TailorError(
             f"{task.name} runs in a reused pod, which one call can't change; "
@@ -29,5 +53,38 @@ def tailor(task: Any, values: dict[str, str], name: str | None) -> Any:
             f"Flyte 2 can't send annotations beside the named pod template of {task.name}; tailor "
             f"task.override(pod_template=flyte.PodTemplate()), with template={task.pod_template!r}"
         )
-    declared = [name for name, field in _RESOURCE_FIELDS.items() if getattr(task.resources, field, None)]
-    return task.override(pod_template=template_with(values, task, declared, PodTemplate))
+
+
+def _override(task: Any, values: dict[str, str], /, **overrides: Any) -> Any:
+    """Stand in for a tailored task's `override()`, so that the later of the two calls wins.
+
+    Left alone, the annotations would beat `resources=`, and `pod_template=` would drop them all.
+    """
+    if resources := overrides.get("resources"):
+        values = _yielding_to(resources, values)
+    return tailor(task.override(**overrides), values, None)
+
+
+def _yielding_to(resources: Any, values: dict[str, str]) -> dict[str, str]:
+    """Return the settings, changed so that each size in a `flyte.Resources` reaches the pod."""
+    sizes = dict(_sizes_in(resources))
+    replaced = {*sizes, "accelerator"} if getattr(resources.get_device(), "device", None) else sizes.keys()
+    kept = {key: value for key, value in values.items() if key not in replaced}
+    if "override-template" not in kept and not sets_resources(kept.get("override", "")):
+        return kept
+    # Those two are merged over the pod, and only a size's own annotation beats them.
+    for key, size in sizes.items():
+        if isinstance(size, tuple):
+            raise TailorError(
+                f"{key}={size} could lose to the override or override_template that tailor() gave this task; "
+                "give one amount, or use template=, which the task's own sizes beat"
+            )
+    return kept | encode({key.replace("-", "_"): size for key, size in sizes.items() if size != "auto"})
+
+
+def _sizes_in(resources: Any) -> Iterator[tuple[str, Any]]:
+    for key, field in (_RESOURCE_FIELDS | {"shm": "shm"}).items():
+        if (size := getattr(resources, field)) is not None:
+            yield key, size
+    if resources.gpu is not None:
+        yield "gpu", getattr(resources.get_device(), "quantity", 0)

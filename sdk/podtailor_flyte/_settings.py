@@ -17,6 +17,27 @@ MAX_RETRY_STEPS = 8
 # The settings that hold other settings. A role may have `on-retry`, but a retry step can't have `roles`.
 _NESTED = ("roles", "on-retry")
 
+# What to write in place of the keywords that authors know from Flyte and from Kubernetes.
+_HINTS = {
+    "did you mean ephemeral_storage?": ("disk", "storage"),
+    "did you mean shm?": ("shared_memory",),
+    "did you mean memory?": ("mem", "ram"),
+    "did you mean accelerator?": ("device", "gpu_type", "gpu_model"),
+    "give cpu=, memory=, ephemeral_storage= or gpu=": ("resources", "requests", "limits"),
+    "a template's name goes in template=, and a PodTemplate in override=": (
+        "pod_template",
+        "pod_template_name",
+    ),
+    "put it in override=, as in override={'KEYWORD': ...}": ("affinity", "node_selector", "tolerations"),
+    "put it in override=, as in override={'metadata': {'KEYWORD': ...}}": ("annotations", "labels"),
+    "write task.override(KEYWORD=...) on Flyte 2, or .with_overrides(KEYWORD=...) on Flyte 1": (
+        "cache",
+        "interruptible",
+        "retries",
+        "timeout",
+    ),
+}
+
 
 class Settings(TypedDict, total=False):
     """One keyword for each annotation that an author sets. `None` means "not set"."""
@@ -32,6 +53,7 @@ class Settings(TypedDict, total=False):
     shm: str | int | None
     primary_container: str | None
     explicit_resources: str | Sequence[str] | None
+    keep_size: bool | None
     roles: "Mapping[str, Settings] | None"
     on_retry: "Sequence[Settings] | None"
 
@@ -42,8 +64,7 @@ def encode(settings: Mapping[str, object]) -> dict[str, str]:
     for keyword, value in settings.items():
         try:
             if keyword not in _ENCODERS:
-                nearest = difflib.get_close_matches(str(keyword), _ENCODERS, n=1, cutoff=0)[0]
-                raise TailorError(f"no such setting; did you mean {nearest}?")
+                raise TailorError(f"no such setting; {_hint(str(keyword))}")
             if value is not None:
                 _values.refuse_promises(value)
                 values[keyword.replace("_", "-")] = _ENCODERS[keyword](value)
@@ -52,6 +73,16 @@ def encode(settings: Mapping[str, object]) -> dict[str, str]:
     if mistakes:
         raise TailorError("\n".join(mistakes))
     return values
+
+
+def _hint(keyword: str) -> str:
+    """Return what to write in place of a keyword that is not a setting."""
+    for hint, keywords in _HINTS.items():
+        if keyword in keywords:
+            return hint.replace("KEYWORD", keyword)
+    if nearest := difflib.get_close_matches(keyword.lower(), _ENCODERS, n=1):
+        return f"did you mean {nearest[0]}?"
+    return f"the settings are {', '.join(_ENCODERS)}"
 
 
 def annotations_for(values: Mapping[str, str]) -> dict[str, str]:
@@ -117,12 +148,13 @@ _ENCODERS: dict[str, Callable[[Any], str]] = {
     "override": _values.fragment,
     "accelerator": _values.accelerators,
     "cpu": _values.quantity,
-    "memory": _values.quantity,
-    "ephemeral_storage": _values.quantity,
+    "memory": _values.byte_size,
+    "ephemeral_storage": _values.byte_size,
     "gpu": _values.count,
     "shm": _values.shm_size,
     "primary_container": _values.one_name,
     "explicit_resources": _values.resource_names,
+    "keep_size": _values.switch,
     "roles": _roles,
     "on_retry": _retry_steps,
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
+import inspect
 import warnings
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -24,12 +26,12 @@ def tailor(
         tailor(train, override_template="large", accelerator="a100", gpu=4, shm="16Gi")(epochs=3)
 
     Args:
-        task: A flytekit task, `ContainerTask` or `map_task`, or a Flyte 2 task.
+        task: A flytekit task, `ContainerTask` or `map_task`, or a Flyte 2 task that is a function.
         name: On Flyte 1, one name for the task whatever its settings, so that they share a cache.
         size_operator_pods: Allows sizing a Spark or Dask task, if the cluster does too.
         settings: `template`, `override_template`, `override`, `accelerator`, `cpu`, `memory`,
-            `ephemeral_storage`, `gpu`, `shm`, `primary_container`, `explicit_resources`, `roles` and
-            `on_retry`.
+            `ephemeral_storage`, `gpu`, `shm`, `primary_container`, `explicit_resources`, `keep_size`,
+            `roles` and `on_retry`.
 
     Raises:
         TailorError: A setting is wrong, or can't reach this task's pod.
@@ -37,6 +39,13 @@ def tailor(
     values = encode(settings)
     # Only the task's own SDK is imported: an image seldom has both.
     packages = {cls.__module__.partition(".")[0] for cls in type(task).__mro__}
+    if isinstance(task, functools.partial):
+        raise TailorError(
+            "tailor() takes the task itself, not a functools.partial of it; "
+            "write functools.partial(tailor(task, ...), ...)"
+        )
+    if inspect.iscoroutine(task) or type(task).__name__ in ("Promise", "VoidPromise"):
+        raise TailorError("tailor() takes the task, not a call of it; write tailor(task, ...)(inputs)")
     if not packages & {"flytekit", "flyte"}:
         raise TailorError(f"tailor() takes a Flyte task, not a {type(task).__name__}; add its decorator")
     if importlib.util.find_spec("kubernetes") is None:

@@ -11,7 +11,7 @@ from podtailor_flyte._values import TailorError
 TYPES_WITH_ROLES = frozenset({"clustered-task", "mpi", "pytorch", "ray", "tensorflow"})
 TYPES_CHECKED_ONLY = frozenset({"dask", "spark"})
 
-_SIZES = ("cpu", "memory", "ephemeral-storage", "gpu", "accelerator")
+SIZES = ("cpu", "memory", "ephemeral-storage", "gpu", "accelerator")
 
 
 class TooFewRetries(UserWarning):
@@ -30,9 +30,14 @@ def refuse_operator_sizes(task: Any, entry: Mapping[str, Any]) -> None:
 
 
 def _size_keywords(entry: Mapping[str, Any]) -> Iterator[str]:
-    yield from (key.replace("-", "_") for key in _SIZES if key in entry)
-    if '"resources":{"' in entry.get("override", ""):
+    yield from (key.replace("-", "_") for key in SIZES if key in entry)
+    if sets_resources(entry.get("override", "")):
         yield "resources in override"
+
+
+def sets_resources(override: str) -> bool:
+    """Return whether the text of an `override`, as `tailor()` writes it, sizes any container."""
+    return '"resources":{"' in override
 
 
 def warn_of_no_effect(task: Any, entry: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 # The webhook's limits, checked here too so that the author hears of them before launching.
@@ -12,7 +13,14 @@ MAX_QUANTITY_LENGTH = 64
 MAX_EXPONENT = 30
 
 _NUMBER = r"\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
-_QUANTITY = re.compile(rf"{_NUMBER}(?:[KMGTPE]i|[numkMGTPE]|[eE](?P<exponent>[+-]?[0-9]+))?")
+_QUANTITY = re.compile(
+    rf"(?P<number>{_NUMBER}(?:[eE](?P<exponent>[+-]?[0-9]+))?)(?(exponent)|(?P<unit>[KMGTPE]i|[numkMGTPE])?)"
+)
+_MEBIBYTE = 2**20
+_UNITS = {
+    **{unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
+    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
+}
 _MISSPELT_UNIT = re.compile(rf"({_NUMBER}) *([KMGTPE])i?B?", re.IGNORECASE)
 _RESOURCE_NAME = re.compile(r"(?i:cpu|gpu|mem|memory|ephemeral[-_]storage)|hugepages-\w+|[a-z0-9.-]+/[\w.-]+")
 # What an f-string makes of a workflow's input: while it is compiled, and while it runs locally.
@@ -79,6 +87,21 @@ def quantity(value: object) -> str:
     if near := _MISSPELT_UNIT.fullmatch(text):
         raise TailorError(f"{value!r} is not a Kubernetes quantity; write '{near[1]}{near[2].upper()}i'")
     raise TailorError(f"{value!r} is not a Kubernetes quantity of 0 or more, such as 2, '500m' or '16Gi'")
+
+
+def byte_size(value: object) -> str:
+    """Check a quantity of memory or disk. One under 1Mi has almost surely lost its unit."""
+    match = _QUANTITY.fullmatch(text := quantity(value))
+    if match and 0 < (number := Decimal(match["number"])) * _UNITS[match["unit"] or ""] < _MEBIBYTE:
+        unit = "Mi" if match["unit"] or number >= 1024 else "Gi"
+        raise TailorError(f"{value!r} is less than 1Mi; did you mean {number:f}{unit}?")
+    return text
+
+
+def switch(value: object) -> str:
+    if not isinstance(value, bool | str) or (text := str(value).lower()) not in ("true", "false"):
+        raise TailorError(f"{value!r} is neither True nor False")
+    return text
 
 
 def shm_size(value: object) -> str:

@@ -24,10 +24,10 @@ PLUGINS = [
 REQUIREMENTS = {
     "flytekit-1.15": ["flytekit==1.15.4", "kubernetes"],
     "flytekit-1.16": ["flytekit==1.16.31", "kubernetes", *PLUGINS, "pyspark-client"],
-    "flyte-2": ["flyte==2.12.1", "kubernetes"],
+    "flyte-2": ["flyte==2.12.1", "kubernetes", "flyteplugins-pytorch==2.12.1", "flyteplugins-ray==2.12.1"],
 }
-# Half a gigabyte that the plugins need only to run a task. Spark's client alone is enough to define one.
-LEFT_OUT = ["ray", "pyspark"]
+# Gigabytes that the plugins need only to run a task. Spark's client alone is enough to define one.
+LEFT_OUT = ["ray", "pyspark", "torch"]
 
 
 def python(name):

@@ -3,7 +3,8 @@
 import copy
 
 from podtailor_flyte._cli.preview.calls import Call, Execution
-from podtailor_flyte._cli.preview.pods import make_pod, owner
+from podtailor_flyte._cli.preview.metadata import owner
+from podtailor_flyte._cli.preview.pods import make_pod
 from tests.support.objects import unique
 
 PLATFORM_DEFAULTS = {"cpu": "100m", "memory": "500Mi"}
@@ -21,11 +22,11 @@ def pods_of(closure, annotations=None):
 
 
 def flyte2_pod(task, annotations=None):
-    return _pod(task, {}, annotations)
+    return _pod(task, {}, annotations, is_flyte2=True)
 
 
-def _pod(task, overrides, annotations):
-    call = Call("n0", task, overrides, 0, Execution("vision", "development", annotations or {}))
+def _pod(task, overrides, annotations, is_flyte2=False):
+    call = Call("n0", task, overrides, 0, Execution("vision", "development", annotations or {}, is_flyte2))
     pod, _ = make_pod(call, 1, PLATFORM_DEFAULTS)
     pod["metadata"]["name"] = unique("pod")
     return pod

@@ -40,6 +40,8 @@ def offline(home):
         "PATH": os.environ["PATH"],
         "HOME": str(home),
         "DO_NOT_TRACK": "1",
+        "FLYTE_DISABLE_SENTRY": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONPATH": os.pathsep.join(map(str, [SOURCE, INSIDE, EXAMPLES])),
     }
 

@@ -1,6 +1,5 @@
 """From a real SDK's output to a node: through the real API server, podtailor and the real scheduler."""
 
-import re
 from contextlib import ExitStack
 
 import pytest
@@ -177,8 +176,8 @@ def test_a_raw_container_is_sized_and_its_copilot_is_not(api, create, flytekit, 
     assert wait_until_bound(api, pod) == "l4"
     assert limits(pod) == {"cpu": "100m", "memory": "8Gi", GPU: "1"}
     assert container_of(pod)["command"] == ["square", "{{.inputs.x}}"]
-    [copilot] = pod["spec"]["initContainers"]
-    assert copilot["resources"] == {}
+    copilots = [[each["resources"] for each in one["spec"]["initContainers"]] for one in (sent, pod)]
+    assert copilots[0] == copilots[1]
 
 
 def test_a_map_task_lands_on_its_accelerator(api, create, flytekit):
@@ -207,9 +206,8 @@ def test_a_launch_entry_beats_tailor_in_plain_tailored_and_mapped_calls(create, 
     assert [limits(create(pod))["cpu"] for pod in pods] == ["9"] * 8
 
 
-def test_the_yaml_in_the_authors_page_does_what_it_says(api, namespace, flytekit):
-    page = (ROOT / "docs/guides/authors.md").read_text()
-    template, policy = objects = list(map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)))
+def test_the_examples_for_a_whole_namespace_do_what_they_say(api, namespace, flytekit):
+    template, policy = objects = list(yaml.safe_load_all((EXAMPLES / "namespace.yaml").read_text()))
     for each in objects:
         each["metadata"]["namespace"] = namespace
     config = [

@@ -1,4 +1,4 @@
-"""`podtailor-flyte preview`, with real flytekit and the real `podtailor` command."""
+"""`podtailor-flyte preview`, with the real SDKs and the real `podtailor` command."""
 
 import json
 import re
@@ -28,15 +28,26 @@ POLICY = {
 FLOW = EXAMPLES / "flows.py", "flow"
 SHOWN = r"\$ podtailor-flyte preview flows.py flow (.*) --live\n([^`]*)"
 HEADER = "from flytekit import *\nfrom podtailor_flyte import *\n"
+FLYTE2_FLOW = EXAMPLES / "flows_flyte2.py", "flow"
+FLYTE2_HEADER = "import flyte\nfrom podtailor_flyte import *\nenv = flyte.TaskEnvironment('mine')\n"
+
+
+def policy_of(name, **spec):
+    return {**POLICY, "metadata": {"name": name}, "spec": spec}
+
+
+def sizes(attempts, side="limits"):
+    return [attempt["pods"][0][side]["memory"] for attempt in attempts]
 
 
 @pytest.fixture
-def preview(new_flytekit, tmp_path):
+def preview(sdk_named, tmp_path):
     policy = tmp_path / "policy.yaml"
-    policy.write_text(yaml.safe_dump(POLICY))
 
-    def run(*words, sdk=new_flytekit, columns=None, path=PODTAILOR.parent, config=f"--config={policy}"):
+    def run(*words, sdk=None, columns=None, path=PODTAILOR.parent, config=f"--config={policy}", also=()):
+        policy.write_text(yaml.safe_dump_all([POLICY, *also]))
         words = ["preview", *map(str, words), config]
+        sdk = sdk or sdk_named("flytekit-1.16")
         env = {"PATH": str(path), "COLUMNS": str(columns or 20), "NO_COLOR": "1", "TERM": "dumb"}
         return sdk(f"run({words}, {env}, {bool(columns)})", "command")
 
@@ -57,8 +68,8 @@ def report(preview):
 
 @pytest.fixture
 def write(tmp_path):
-    def file(code, name="mine.py"):
-        (tmp_path / name).write_text(HEADER + textwrap.dedent(code))
+    def file(code, name="mine.py", header=HEADER):
+        (tmp_path / name).write_text(header + textwrap.dedent(code))
         return tmp_path / name
 
     return file
@@ -74,9 +85,13 @@ def test_it_gives_each_tasks_size_gpus_placement_and_retry_steps(report, flyteki
             "role": "task",
             "requests": size,
             "limits": size,
+            "total": {"requests": size, "limits": size},
+            "sidecars": [],
             "gpus": {"nvidia.com/gpu": "4"},
             "shm": "8Gi",
             "placement": "example.com/model=l4",
+            "accelerators": ["l4"],
+            "constraints": [],
         }
     ]
     assert found["flows.sweep"][0]["pods"][0]["requests"] == POLICY["spec"]["platformDefaults"]
@@ -190,3 +205,195 @@ def test_what_is_missing_is_named(preview, file, options, message):
     status, out, err = preview(file, "flow", **options)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_a_bare_name_gets_a_suggestion(preview):
+    _, out, _ = preview(*FLOW, "train", "gpu=1")
+    assert "train matches none of these tasks; did you mean '*.train'?" in out
+
+
+def test_placement_names_the_accelerator_and_says_once_what_every_row_has(preview):
+    everywhere = policy_of("pool", rules=[{"name": "pool", "enforce": {"nodeSelector": {"pool": "tasks"}}}])
+    _, out, _ = preview(*FLOW, "--preset=gke", "*.sweep", "template=ssd", also=[everywhere])
+    placements = [re.split("  +", line)[-1] for line in out.partition("\n\n")[0].splitlines()[1:]]
+    assert placements == ["-", "-", "-", "disk=ssd", "h100 or a100-80gb"]
+    assert re.search("^All rows: +.*pool=tasks", out, re.MULTILINE)
+
+
+def test_a_row_has_the_whole_pods_size(preview, flyte2, write):
+    file = write("from flyte2_shapes import SHAPES\nchat = SHAPES['watched']", header="")
+    _, out, _ = preview(file, "chat", sdk=flyte2)
+    assert re.split("  +", out.splitlines()[1]) == ["shapes.plain + ollama", "1500m", "21Gi", "1", "disk=ssd"]
+
+
+def test_on_flyte_2_it_follows_the_tasks_code_and_the_launch(report, flyte2):
+    found = report(*FLYTE2_FLOW, "*.train", "memory=20Gi", "*.eval", "cpu=2", sdk=flyte2)
+    assert [task["task"] for task in found["tasks"]] == ["flows.flow", "work.prepare", "work.train"]
+    assert sizes(found["work.prepare"]) == ["16Gi", "32Gi", "128Gi"]
+    assert sizes(found["work.train"]) == ["20Gi"]
+    assert found["work.train"][0]["pods"][0]["accelerators"] == ["h100", "a100-80gb"]
+    assert re.fullmatch(
+        r"gpu=gpus of work.train at flows_flyte2.py:\d+, known only in a run", found["unseen"][0]
+    )
+    assert (found["namespace"], found["unmatchedGlobs"]) == ("flyte", ["*.eval"])
+
+
+def test_a_flyte_2_environment_shows_its_tasks_and_those_that_it_depends_on(report, flyte2):
+    found = report(FLYTE2_FLOW[0], "env", sdk=flyte2)
+    shown = [(task["task"], len(task["attempts"])) for task in found["tasks"]]
+    as_defined, as_called = [("work.prepare", 1), ("work.train", 1)], [("work.prepare", 3), ("work.train", 1)]
+    assert shown == [("flows.flow", 1), *as_defined, *as_called]
+
+
+def test_on_flyte_2_it_computes_only_constants_and_names_what_it_can_not_see(report, flyte2, write):
+    code = """
+        import os
+        import flyte.remote
+
+        @env.task
+        async def work(x: int = 0): ...
+        @env.task
+        async def count() -> int: ...
+        @env.task
+        async def unused(): ...
+        pool = flyte.TaskEnvironment("pool", reusable=flyte.ReusePolicy(replicas=1))
+        @pool.task
+        async def pooled(): ...
+        theirs = flyte.remote.Task.get("theirs.score", auto_version="latest")
+        GIB, BY_NAME = 2, {"a": tailor(work, memory="1Gi")}
+
+        def never():
+            os._exit(1)
+
+        async def helper(task):
+            await tailor(work, memory=f"{GIB}Gi")()
+            await tailor(task, memory="99Gi")()
+            await flow()
+
+        @env.task
+        async def flow(name: str = "a"):
+            ballast = bytes(10**15)
+            await BY_NAME[name]()
+            await helper(work)
+            settings = {"memory": "3Gi"}
+            sized = tailor(work, **settings)
+            await sized.aio()
+            await sized.override(resources=flyte.Resources(memory="4Gi"))()
+            changed = {"memory": "99Gi"}
+            changed["memory"] = name
+            await tailor(work, cpu=never(), gpu=await count(), **changed).override(retries=1)()
+            print(unused.name, await pooled(), await theirs())
+    """
+    found = report(write(code, header=FLYTE2_HEADER), "flow", sdk=flyte2)
+    calls = [(task["task"], *sizes(task["attempts"]), len(task["nodes"])) for task in found["tasks"]]
+    assert calls == [
+        ("mine.flow", "1Gi", 2),
+        ("mine.work", "1Gi", 3),
+        ("mine.work", "2Gi", 1),
+        ("mine.work", "3Gi", 1),
+        ("mine.work", "4Gi", 1),
+        ("mine.count", "1Gi", 1),
+    ]
+    assert [re.sub(r":\d+", "", each) for each in found["unseen"][:5]] == [
+        "the settings at mine.py, whose task is chosen as the code runs",
+        "cpu=never(), gpu=await count(), **changed of mine.work at mine.py, known only in a run",
+        "theirs.score, which is registered from other code",
+        "pool.pooled, which runs in a reused pod",
+        "mine.unused, which this task's code never names; preview the environment",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("", "mine.py has no task or environment flow; it has env"),
+        (
+            "@env.task\nasync def flow():\n await tailor(flow, memory='64')()",
+            "mine.py:6: memory: '64' is less",
+        ),
+    ],
+)
+def test_a_fault_in_a_flyte_2_file_is_named(preview, flyte2, write, code, message):
+    status, out, err = preview(write(code, header=FLYTE2_HEADER), "flow", sdk=flyte2)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+@pytest.mark.parametrize(("sdk", "flow"), [("flytekit-1.16", FLOW), ("flyte-2", FLYTE2_FLOW)])
+def test_the_project_and_domain_choose_the_policies(report, sdk_named, tmp_path, sdk, flow):
+    config = tmp_path / "flyte.yaml"
+    config.write_text("task: {project: vision, domain: production}")
+    scope = {"projects": ["vision"], "domains": ["production"]}
+    capped = policy_of(
+        "z", **scope, guardrails={"maxResources": {"memory": "64Gi"}}, platformDefaults={"cpu": "3"}
+    )
+    options = {"sdk": sdk_named(sdk), "also": [capped]}
+    found = report(*flow, "--flyte-config", config, **options)
+    assert (found["project"], found["domain"], found["allowed"]) == ("vision", "production", False)
+    assert "3" in [task["attempts"][0]["pods"][0]["requests"]["cpu"] for task in found["tasks"]]
+    assert report(*flow, "--flyte-config", config, "-d", "staging", **options)["allowed"]
+
+
+BY_CAUSE = policy_of(
+    "causes",
+    rules=[
+        {
+            "name": "grow",
+            "when": {"tasks": ["*.work"]},
+            "growOnRetry": {"memory": {"factor": 2, "max": "64Gi", "after": ["OutOfMemory"]}},
+        },
+        {
+            "name": "off-spot",
+            "when": {"tasks": ["*.work"], "failures": {"NodeLost": {"min": 2}}},
+            "enforce": {"nodeSelector": {"spot": "no"}},
+        },
+    ],
+)
+
+
+def test_it_shows_what_each_cause_leads_to_where_a_rule_depends_on_it(preview, write):
+    code = "@task(retries=2)\ndef work(): ...\n@task(retries=2)\ndef other(): ...\n"
+    _, out, _ = preview(write(f"{code}@workflow\ndef flow(): work(), other()"), "flow", also=[BY_CAUSE])
+    rows = [re.split("  +", line.strip()) for line in out.partition("\n\n")[0].splitlines()[1:]]
+    assert [(row[0], row[2], row[-1]) for row in rows] == [
+        ("mine.work", "1Gi", "any node"),
+        ("attempt 2, cause unknown", "2Gi", "any node"),
+        ("attempt 3, cause unknown", "4Gi", "any node"),
+        ("after 1 OutOfMemory", "2Gi", "any node"),
+        ("after 2 OutOfMemory", "4Gi", "any node"),
+        ("after 1 OutOfDisk/Error", "1Gi", "any node"),
+        ("after 1 NodeLost", "1Gi", "any node"),
+        ("after 2 NodeLost", "1Gi", "spot=no"),
+        ("mine.other", "1Gi", "any node"),
+    ]
+
+
+def test_on_flyte_2_a_lost_node_uses_no_retry(report, flyte2, write):
+    file = write("@env.task\nasync def work(): ...", header=FLYTE2_HEADER)
+    [task] = report(file, "work", sdk=flyte2, also=[BY_CAUSE])["tasks"]
+    after = [
+        (x["cause"], x["failures"], x["attempt"], x["pods"][0]["placement"]) for x in task["afterFailures"]
+    ]
+    assert after == [("NodeLost", 1, 1, ""), ("NodeLost", 2, 1, "spot=no")]
+
+
+@pytest.mark.parametrize(
+    ("sdk", "flow", "task", "label"),
+    [
+        ("flytekit-1.16", FLOW, "flows.train", "flows-train"),
+        ("flyte-2", FLYTE2_FLOW, "work.train", "work.train"),
+    ],
+)
+def test_a_task_is_sized_from_its_history_unless_it_keeps_its_size(report, sdk_named, sdk, flow, task, label):
+    identity = {"project": "flytesnacks", "domain": "development", "task": label}
+    profile = {
+        "apiVersion": POLICY["apiVersion"],
+        "kind": "TaskProfile",
+        "metadata": {"name": "train", "namespace": "tasks"},
+        "spec": {**identity, "asked": {"cpu": "4", "memory": "16Gi"}, "requests": {"memory": "6Gi"}},
+    }
+    rule = policy_of("history", rules=[{"name": "size", "sizeFromHistory": {"memory": {"max": "64Gi"}}}])
+    options = {"sdk": sdk_named(sdk), "also": [rule, profile]}
+    words = *flow, "-n", "tasks", "*.train", "gpu=0"
+    assert sizes(report(*words, **options)[task], "requests") == ["6Gi"]
+    assert sizes(report(*words, "keep_size=true", **options)[task], "requests") == ["16Gi"]

@@ -12,11 +12,23 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from uv import find_uv_bin
 
+from podtailor.kube.failures import Cause
 from podtailor.policy.annotations import entries as annotation_entries
+from podtailor.policy.annotations import keys
 from podtailor.policy.annotations import reading as webhook
 from podtailor.policy.annotations import values as annotation_values
 from podtailor.policy.flyte import task_names
-from podtailor_flyte import Settings, TailorError, _launch, _settings, _values, launch_annotations, tailor
+from podtailor_flyte import (
+    Settings,
+    TailorError,
+    _launch,
+    _settings,
+    _task_checks,
+    _values,
+    launch_annotations,
+    tailor,
+)
+from podtailor_flyte._cli.preview import attempts
 from tests.sdk.environments import ROOT
 from tests.sdk.sdks import EXAMPLES, SOURCE, offline
 
@@ -26,9 +38,16 @@ def read_by_webhook(annotations):
 
 
 def test_there_is_one_keyword_for_each_annotation_that_the_webhook_reads():
-    keys = {*annotation_values.READERS, *annotation_entries.ENTRY_KEYS} - {"tasks"}
-    keywords = {key.replace("-", "_") for key in keys}
+    keywords = {keys.field_name(key) for key in keys.AUTHOR_KEYS if key != "tasks"}
     assert set(Settings.__annotations__) == set(_settings._ENCODERS) == keywords
+
+
+def test_the_keywords_that_size_a_pod_are_the_webhooks():
+    assert set(_task_checks.SIZES) == {key for key, setting in keys.SETTINGS.items() if setting.is_size}
+
+
+def test_the_previews_causes_of_failure_are_the_webhooks():
+    assert {*attempts.CAUSES, "Unknown"} == set(Cause)
 
 
 def test_the_limits_are_the_webhooks():
@@ -59,6 +78,8 @@ units = st.from_regex(r"[numkKMGTPE]?i?B?|[eE][+-]?(3|30|31|1\.5)", fullmatch=Tr
 @pytest.mark.parametrize("key", ["cpu", "memory", "ephemeral-storage", "shm"])
 @given(text=st.builds(str.__add__, numbers, units) | st.text("0123456789.eEGi", max_size=5))
 @example(text="-1")
+@example(text="1048575")
+@example(text="1024Ki")
 @example(text="0.0Gi")
 @example(text="0." + "0" * 61 + "1")
 @example(text="0." + "0" * 62 + "1")
@@ -81,7 +102,8 @@ def test_the_webhook_reads_every_setting_of_a_launch_annotation():
         "accelerator": "a100",
         "cpu": 0.5,
         "memory": "1Gi",
-        "ephemeral_storage": 1024,
+        "ephemeral_storage": 2**20,
+        "keep_size": True,
         "gpu": 4.0,
         "shm": "2Gi",
         "primary_container": "work",
@@ -110,6 +132,14 @@ def test_launch_entries_keep_their_order_since_the_later_wins():
         ({"gpu": 0.5}, "gpu: 0.5 is not a whole number"),
         ({"gpu": "A100:4"}, "use accelerator="),
         ({"gpus": 1}, "gpus: no such setting; did you mean gpu?"),
+        ({"disk": "1Gi"}, "disk: no such setting; did you mean ephemeral_storage?"),
+        ({"retries": 1}, "write task.override(retries=...) on Flyte 2, or .with_overrides(retries=...)"),
+        ({"resources": {}}, "give cpu=, memory="),
+        ({"tolerations": []}, "override={'tolerations': ...}"),
+        ({"zone": "a"}, "zone: no such setting; the settings are template, "),
+        ({"memory": 64}, "memory: 64 is less than 1Mi; did you mean 64Gi?"),
+        ({"ephemeral_storage": "512m"}, "did you mean 512Mi?"),
+        ({"keep_size": 1}, "keep_size: 1 is neither True nor False"),
         ({"template": ""}, "template: '' is not a name"),
         ({"template": []}, "names nothing"),
         ({"template": list("abcdefghi")}, "at most 8 templates"),
@@ -218,6 +248,12 @@ def test_the_command_takes_a_key_and_nested_settings(tmp_path):
     )
     entry = '{"accelerator":"h100,l4","roles":{"head":{"on-retry":[{"cpu":"2"}]}}}'
     assert done.stdout == f'podtailor.io/tasks.gpus={{"*":{entry}}}\n'
+
+
+def test_the_command_suggests_a_glob_for_a_bare_name(tmp_path):
+    done = command(tmp_path, "train", "keep_size=True")
+    assert done.stdout == 'podtailor.io/tasks={"train":{"keep-size":"true"}}\n'
+    assert "did you mean '*.train'?" in done.stderr
 
 
 def test_a_task_may_have_a_commands_name(tmp_path):

@@ -2,21 +2,23 @@
 
 import argparse
 import importlib.util
-import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 
+from podtailor_flyte._cli.project import DEFAULTS, project_and_domain
+from podtailor_flyte._cli.recover.common import Failed
 from podtailor_flyte._cli.words import read_entries
-from podtailor_flyte._launch import launch_annotations
+from podtailor_flyte._launch import annotation_for_tasks, bare_name_warning
 from podtailor_flyte._values import TailorError
 
 USAGE = """\
 usage: podtailor-flyte COMMAND ...
 
-  preview      Show what each task of a workflow would get, before launching.
+  preview      Show what each task would get, before launching.
   annotations  Print launch settings for `pyflyte run --annotations`.
                The default, when the first word is a glob.
-  recover      Rerun what failed in an execution, on other hardware.
+  recover      Launch a failed execution or run again, on other hardware.
 
 Settings follow a glob of task names:
 
@@ -34,6 +36,13 @@ POLICY_OPTIONS = {
     "--shared-namespace": ("NAME", "the namespace whose PodTemplates all may use"),
     "--kubeconfig": ("FILE", "for --live"),
     "--context": ("NAME", "for --live"),
+}
+
+
+# A console's address for an execution or a run, by the package of that Flyte's SDK.
+_CONSOLE_ADDRESSES = {
+    "flytekit": r"/projects/(?P<project>[^/]+)/domains/(?P<domain>[^/]+)/executions/(?P<name>[^/?#]+)",
+    "flyte": r"/domain/(?P<domain>[^/]+)/project/(?P<project>[^/]+)/runs/(?P<name>[^/?#]+)",
 }
 
 
@@ -59,7 +68,10 @@ def _annotations(parser: argparse.ArgumentParser, words: list[str]) -> int:
     _add_settings(parser, "+")
     parser.add_argument("--key", help="write podtailor.io/tasks.KEY, which adds to podtailor.io/tasks")
     options = parser.parse_intermixed_args(words)
-    [(key, value)] = launch_annotations(read_entries(options.settings), key=options.key).items()
+    entries = read_entries(options.settings)
+    [(key, value)] = annotation_for_tasks(entries, options.key).items()
+    for warning in filter(None, map(bare_name_warning, entries)):
+        print(f"warning: {warning}", file=sys.stderr)
     print(f"{key}={value}")
     return 0
 
@@ -67,39 +79,50 @@ def _annotations(parser: argparse.ArgumentParser, words: list[str]) -> int:
 def _preview(parser: argparse.ArgumentParser, words: list[str]) -> int:
     """Show each task's size, GPUs and placement, before launching. Exits 1 if a task would be denied."""
     parser.add_argument("file", metavar="FILE", help="a Python file")
-    parser.add_argument("name", metavar="WORKFLOW", help="a workflow, launch plan or task in it")
+    parser.add_argument(
+        "name", metavar="NAME", help="a task in it; or a workflow or launch plan, or a Flyte 2 environment"
+    )
     _add_settings(parser, "*")
     _add_project(parser)
-    parser.add_argument("-n", "--namespace", help="by default, PROJECT-DOMAIN")
+    parser.add_argument(
+        "-n", "--namespace", help="by default, PROJECT-DOMAIN on Flyte 1 and flyte on Flyte 2"
+    )
     parser.add_argument("-o", "--output", choices=["text", "json"], default="text")
     policies = parser.add_argument_group("where the policies come from, as for `podtailor mutate`")
     policies.add_argument("--live", action="store_true", help="the cluster")
     for flag, (metavar, meaning) in POLICY_OPTIONS.items():
         policies.add_argument(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
     options = parser.parse_intermixed_args(words)
-    launch = launch_annotations(read_entries(options.settings)) if options.settings else {}
+    entries = read_entries(options.settings)
     flags = [f"{flag}={value}" for flag in POLICY_OPTIONS for value in vars(options)[flag]]
-    _require_flytekit("preview")
+    _require("preview", "kubernetes", _installed_sdk("preview"))
 
     from podtailor_flyte._cli.preview.command import preview
 
-    return preview(options, launch, flags + ["--live"] * options.live)
+    return preview(options, entries, flags + ["--live"] * options.live)
 
 
 def _recover(parser: argparse.ArgumentParser, words: list[str]) -> int:
-    """Rerun only what failed, with these settings added to the first launch's. Prints the new execution."""
+    """Launch a failed execution or run again, with these settings added. Prints the new one's name."""
     parser.add_argument("execution", metavar="EXECUTION", help="its name, or its address in the console")
     _add_settings(parser, "+")
     _add_project(parser)
-    parser.add_argument("--flyte-config", metavar="FILE", help="by default, the one that pyflyte would use")
     options = parser.parse_intermixed_args(words)
     entries = read_entries(options.settings)
-    launch_annotations(entries)  # a mistake shows before any login
-    _require_flytekit("recover")
+    annotation_for_tasks(entries)  # a mistake shows before any login
 
-    from podtailor_flyte._cli.recover import recover
-
-    recover(options, entries)
+    sdk = _installed_sdk("recover")
+    for package, pattern in _CONSOLE_ADDRESSES.items():
+        if address := re.search(pattern, options.execution):
+            sdk = package
+            _require("recovering this address", sdk, sdk)
+            options.project, options.domain, options.execution = address.group("project", "domain", "name")
+    failed = Failed(*project_and_domain(options, is_flyte2=sdk == "flyte"), options.execution)
+    if sdk == "flyte":
+        from podtailor_flyte._cli.recover.flyte2 import recover
+    else:
+        from podtailor_flyte._cli.recover.flyte1 import recover
+    recover(failed, entries, options.flyte_config)
     return 0
 
 
@@ -109,20 +132,28 @@ def _add_settings(parser: argparse.ArgumentParser, count: str) -> None:
 
 
 def _add_project(parser: argparse.ArgumentParser) -> None:
-    for name, fallback in ("project", "flytesnacks"), ("domain", "development"):
-        variable = f"FLYTE_DEFAULT_{name.upper()}"
-        default = os.environ.get(variable) or fallback
-        parser.add_argument(
-            f"-{name[0]}", f"--{name}", default=default, help=f"or ${variable}; now {default}"
+    for name, fallback in DEFAULTS.items():
+        meaning = (
+            f"by default, from Flyte's configuration or $FLYTE_DEFAULT_{name.upper()}, or else {fallback}"
         )
+        parser.add_argument(f"-{name[0]}", f"--{name}", help=meaning)
+    parser.add_argument("--flyte-config", metavar="FILE", help="by default, the one that Flyte's SDK finds")
 
 
-def _require_flytekit(command: str) -> None:
-    for package in "flytekit", "kubernetes":
-        if importlib.util.find_spec(package) is None:
-            raise TailorError(
-                f"{command} is for Flyte 1 and needs the package {package}; install podtailor-flyte[flytekit]"
-            )
+def _installed_sdk(command: str) -> str:
+    """Return the package of the Flyte SDK that is installed, and Flyte 1's if both are."""
+    for package in "flytekit", "flyte":
+        if importlib.util.find_spec(package):
+            return package
+    raise TailorError(
+        f"{command} needs the package flytekit or flyte; install podtailor-flyte[flytekit] for Flyte 1, "
+        "or podtailor-flyte[flyte] for Flyte 2"
+    )
+
+
+def _require(purpose: str, package: str, extra: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise TailorError(f"{purpose} needs the package {package}; install podtailor-flyte[{extra}]")
 
 
 COMMANDS: dict[str, Callable[[argparse.ArgumentParser, list[str]], int]] = {

@@ -1,20 +1,26 @@
 """A stand-in for FlyteAdmin on loopback, with one execution. flytekit's real client talks to it."""
 
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 from command import run
 from flyteidl.admin import execution_pb2, launch_plan_pb2, project_attributes_pb2, workflow_pb2
+from flyteidl.core.literals_pb2 import LiteralMap
 from flyteidl.service import admin_pb2_grpc
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 ONE = {"scalar": {"primitive": {"integer": 1}}}
+INPUTS = {"literals": {"given": ONE, "fixed": ONE}}
 
 
 class Admin(admin_pb2_grpc.AdminServiceServicer):
-    def __init__(self, phase="FAILED", launch=None, plan=None, project=None, env=(), forbidden=False):
-        self.phase, self.env, self.forbidden = phase, env, forbidden
+    def __init__(
+        self, phase="FAILED", launch=None, plan=None, project=None, env=(), forbidden=False, url=None
+    ):
+        self.phase, self.env, self.forbidden, self.url = phase, env, forbidden, url
         self.launch, self.plan, self.project = ({"values": each or {}} for each in (launch, plan, project))
         self.created = None
 
@@ -31,7 +37,7 @@ class Admin(admin_pb2_grpc.AdminServiceServicer):
         return ParseDict(found, execution_pb2.Execution())
 
     def GetExecutionData(self, request, context):
-        data = {"fullInputs": {"literals": {"given": ONE, "fixed": ONE}}}
+        data = {"inputs": {"url": self.url, "bytes": 1}} if self.url else {"fullInputs": INPUTS}
         return ParseDict(data, execution_pb2.WorkflowExecutionGetDataResponse())
 
     def GetLaunchPlan(self, request, context):
@@ -57,6 +63,13 @@ class Admin(admin_pb2_grpc.AdminServiceServicer):
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "you may not launch in this project")
         self.created = MessageToDict(request)
         return ParseDict({"id": {"name": "second"}}, execution_pb2.ExecutionCreateResponse())
+
+
+def stored_inputs():
+    """The URL of the inputs, as FlyteAdmin gives it when they are too large to send."""
+    with tempfile.NamedTemporaryFile(dir=".", delete=False) as file:
+        file.write(ParseDict(INPUTS, LiteralMap()).SerializeToString())
+    return Path(file.name).resolve().as_uri()
 
 
 def recover(words, is_up=True, **state):

@@ -1,10 +1,12 @@
 """Flyte 2 tasks, and what its SDK sends to the backend for them."""
 
+import functools  # noqa: F401 (the tests' expressions use it)
 from pathlib import Path
 
 import flyte
 from flyte._internal.runtime.task_serde import get_proto_task
 from flyte.clustered import ClusteredTaskEnvironment, JaxRun
+from flyte.extras import ContainerTask
 from flyte.models import SerializationContext
 from google.protobuf.json_format import MessageToDict
 from kubernetes.client import V1Container, V1PodSpec, V1Toleration
@@ -26,6 +28,7 @@ named = flyte.TaskEnvironment("named", image=IMAGE, pod_template="whole-node")
 pooled = flyte.TaskEnvironment("pooled", image=IMAGE, reusable=flyte.ReusePolicy(replicas=2))
 torch = ClusteredTaskEnvironment("torch", image=IMAGE, replicas=2, nproc_per_node=4)
 jax = ClusteredTaskEnvironment("jax", image=IMAGE, replicas=2, nproc_per_node=1, runtime=JaxRun())
+raw = ContainerTask(name="raw", image="raw:1", command=["true"])
 
 
 @plain.task

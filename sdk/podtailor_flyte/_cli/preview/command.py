@@ -3,49 +3,40 @@
 import argparse
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from typing import Any
 
-from podtailor_flyte._cli.preview.calls import Call, Execution
-from podtailor_flyte._cli.preview.flyte1 import Registration
-from podtailor_flyte._cli.preview.jobs import make_object
-from podtailor_flyte._cli.preview.loading import serialize
+from podtailor_flyte._cli.preview.attempts import decide
+from podtailor_flyte._cli.preview.loading import load
 from podtailor_flyte._cli.preview.podtailor import Podtailor
 from podtailor_flyte._cli.preview.report import task_reports, unmatched_globs
 from podtailor_flyte._cli.preview.table import print_report
-
-MAX_ATTEMPTS = 11  # enough for the longest `on-retry`, and for growth to show its trend
+from podtailor_flyte._launch import annotation_for_tasks
 
 _FLYTES_OWN = "Flyte's own configuration: its default pod template, and a project's defaults and limits"
 
 
-def preview(options: argparse.Namespace, launch: Mapping[str, str], policy_flags: Sequence[str]) -> int:
-    """Print the report. Return 1 if any attempt of any task would be denied."""
-    namespace = options.namespace or f"{options.project}-{options.domain}"
+def preview(options: argparse.Namespace, entries: Mapping[str, Any], policy_flags: Sequence[str]) -> int:
+    """Print the report for a launch with these settings. Return 1 if any attempt would be denied."""
+    launch, found = load(options, annotation_for_tasks(entries) if entries else {})
+    namespace = options.namespace or ("flyte" if launch.is_flyte2 else f"{launch.project}-{launch.domain}")
     podtailor = Podtailor(policy_flags, namespace)
-    model, models = serialize(Path(options.file), options.name, options.project, options.domain)
-    registration = Registration(models)
-    calls = list(registration.calls(model, Execution(options.project, options.domain, launch)))
-
-    defaults = podtailor.platform_defaults()
-    objects = [make_object(call, attempt, defaults) for call in calls for attempt in _attempts(call)]
-    decisions = iter(podtailor.decisions(objects))
-    decided = [(call, [next(decisions) for _ in _attempts(call)]) for call in calls]
+    decided = decide(found.calls, podtailor, podtailor.platform_defaults(launch.project, launch.domain))
 
     tasks = task_reports(decided)
     report = {
+        "project": launch.project,
+        "domain": launch.domain,
         "namespace": namespace,
-        "allowed": all(attempt["allowed"] for task in tasks for attempt in task["attempts"]),
+        "allowed": all(
+            each["allowed"] for task in tasks for each in task["attempts"] + task["afterFailures"]
+        ),
         "tasks": tasks,
-        "warnings": list(dict.fromkeys(registration.warnings)),
-        "unmatchedGlobs": unmatched_globs(decided, launch),
-        "unseen": [*dict.fromkeys(registration.unseen), _FLYTES_OWN],
+        "warnings": list(dict.fromkeys(found.warnings)),
+        "unmatchedGlobs": unmatched_globs(decided, entries),
+        "unseen": [*dict.fromkeys(found.unseen), _FLYTES_OWN],
     }
     if options.output == "json":
         print(json.dumps(report, indent=2))
     else:
         print_report(report)
     return 0 if report["allowed"] else 1
-
-
-def _attempts(call: Call) -> range:
-    return range(1, min(call.retries + 1, MAX_ATTEMPTS) + 1)

@@ -2,10 +2,14 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from podtailor_flyte._cli.preview.calls import Call, Json
-from podtailor_flyte._cli.preview.pods import make_metadata, make_pod, owner, resize, resources_of
+from podtailor_flyte._cli.preview.devices import add_accelerator
+from podtailor_flyte._cli.preview.metadata import make_metadata, owner
+from podtailor_flyte._cli.preview.pods import make_pod, resize, resources_of
+from podtailor_flyte._task_checks import TYPES_CHECKED_ONLY, TYPES_WITH_ROLES
 
 
 class _KubeflowKind(NamedTuple):
@@ -40,19 +44,37 @@ _OPERATORS = {
 }
 
 
+# On Flyte 2, Ray's submitter has this size whatever the task's.
+_SUBMITTER_SIZE = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
+
+
+def is_job(call: Call) -> bool:
+    return call.task["type"] in TYPES_WITH_ROLES | TYPES_CHECKED_ONLY
+
+
 def make_object(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
     pod, primary = make_pod(call, attempt, defaults)
-    task_type = call.task["type"]
+    task_type, metadata = call.task["type"], make_metadata(call, attempt)
     if task_type == "ray":
-        api_version, kind, spec = "ray.io/v1", "RayJob", _ray_spec(call, pod, primary["name"])
+        api_version, kind, spec = "ray.io/v1", "RayJob", _ray_spec(call, attempt, defaults)
     elif task_type in _KUBEFLOW:
         spec = _kubeflow_spec(call, pod, primary["name"], defaults)
         api_version, kind = "kubeflow.org/v1", _KUBEFLOW[task_type].kind
+    elif task_type == "clustered-task":
+        api_version, kind, spec = (
+            "jobset.x-k8s.io/v1alpha2",
+            "JobSet",
+            _jobset_spec(call, pod, primary["name"]),
+        )
+        metadata["annotations"]["flyte.org/primary-container"] = primary["name"]
     else:
         if task_type in _OPERATORS:
             pod["metadata"]["ownerReferences"] = [owner(*_OPERATORS[task_type])]
         return pod
-    return {"apiVersion": api_version, "kind": kind, "metadata": make_metadata(call), "spec": spec}
+    if kind == "RayJob" or (kind == "PyTorchJob" and call.execution.is_flyte2):
+        # Flyte gives these jobs their pods' labels and annotations too.
+        metadata |= _template(pod, primary["name"], primary["name"])[0]["metadata"]
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
 
 
 def _template(pod: Json, primary: str, renamed: str) -> tuple[Json, Json]:
@@ -82,11 +104,24 @@ def _kubeflow_spec(call: Call, pod: Json, primary: str, defaults: Mapping[str, s
     return {row.specs_field: specs}
 
 
-def _ray_spec(call: Call, pod: Json, primary: str) -> Json:
+def _jobset_spec(call: Call, pod: Json, primary: str) -> Json:
+    count = call.task["custom"]["replicas"]
+    template, container = _template(pod, primary, primary)
+    container["env"].append({"name": "NPROC_PER_NODE", "value": str(call.task["custom"]["nprocPerNode"])})
+    job = {"spec": {"parallelism": count, "completions": count, "template": template}}
+    return {"replicatedJobs": [{"name": "workers", "replicas": 1, "template": job}]}
+
+
+def _ray_spec(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
     def group(written: Json, name: str) -> Json:
-        template, container = _template(pod, primary, name)
+        # On Flyte 2 a group may have an accelerator of its own, for GPUs that only its own pod asks for.
+        own = written.get("extendedResources", {})
+        overrides = call.overrides | {"extendedResources": call.overrides.get("extendedResources", {}) | own}
+        pod, primary = make_pod(replace(call, overrides=overrides), attempt, defaults)
+        template, container = _template(pod, primary["name"], name)
         container.pop("args", None)
         _overlay(template, written.get("k8sPod", {}))
+        add_accelerator(template, own, call.execution.is_flyte2)
         return {"rayStartParams": written.get("rayStartParams", {}), "template": template}
 
     cluster = call.task.get("custom", {}).get("rayCluster", {})
@@ -102,7 +137,19 @@ def _ray_spec(call: Call, pod: Json, primary: str) -> Json:
     head = group(cluster.get("headGroupSpec", {}), "ray-head")
     return {
         "rayClusterSpec": {"headGroupSpec": head, "workerGroupSpecs": workers},
-        "submitterPodTemplate": _template(pod, primary, primary)[0],
+        "submitterPodTemplate": _ray_submitter(call, attempt, defaults),
+    }
+
+
+def _ray_submitter(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
+    pod, primary = make_pod(call, attempt, defaults)
+    if not call.execution.is_flyte2:
+        return _template(pod, primary["name"], primary["name"])[0]
+    metadata = make_metadata(call, attempt)
+    container = {"name": "ray-job-submitter", "image": primary["image"], "resources": _SUBMITTER_SIZE}
+    return {
+        "metadata": {part: metadata[part] for part in ("labels", "annotations")},
+        "spec": {"containers": [container], "restartPolicy": "Never"},
     }
 
 

@@ -1,53 +1,64 @@
-"""Import an author's file and serialize it as a registration would, but build and send nothing."""
+"""Import an author's file, and find the task calls of a workflow, task or environment in it."""
 
+import argparse
 import importlib
 import sys
 import traceback
 import warnings
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
-from flytekit import LaunchPlan
-from flytekit.configuration import Image, ImageConfig, SerializationSettings
-from flytekit.core.base_task import PythonTask
-from flytekit.core.workflow import WorkflowBase
-from flytekit.tools.translator import get_serializable
-
+from podtailor_flyte._cli.preview.calls import Execution, Findings
+from podtailor_flyte._cli.project import project_and_domain
 from podtailor_flyte._task_checks import TooFewRetries
 from podtailor_flyte._values import TailorError
 
-_LAUNCHABLE = (WorkflowBase, LaunchPlan, PythonTask)
+# By each SDK's package, the module here that finds its calls.
+_FINDERS = {"flytekit": "flyte1", "flyte": "flyte2"}
 
 
-def serialize(file: Path, name: str, project: str, domain: str) -> tuple[Any, dict[Any, Any]]:
-    """Return the named entity's model, and the model of every entity that it uses, by entity."""
-    image = Image(name="default", fqn="image", tag="preview")
-    settings = SerializationSettings(ImageConfig(image, [image]), project, domain, version="preview")
-    models: dict[Any, Any] = OrderedDict()
+def load(options: argparse.Namespace, annotations: Mapping[str, str]) -> tuple[Execution, Findings]:
+    """Return the launch that the command line describes, and the calls that it would make."""
+    file = Path(options.file)
     with (
         _authors_errors(file),
         redirect_stdout(sys.stderr),  # the author's prints must not spoil -o json
         warnings.catch_warnings(),
-        # Serializing would build and push each ImageSpec, and ask for each image that `--image` names.
-        patch("flytekit.image_spec.image_spec.ImageBuildEngine.build"),
-        patch.object(ImageConfig, "find_image", return_value=image),
     ):
         warnings.simplefilter("ignore", TooFewRetries)  # the report has it, with the call's own retries
-        return get_serializable(models, settings, _entity(file, name)), models
+        sdk, entity = _entity(file, options.name)
+        is_flyte2 = sdk == "flyte"
+        execution = Execution(*project_and_domain(options, is_flyte2), annotations, is_flyte2)
+        return execution, _finder(sdk).find_calls(entity, execution)
 
 
-def _entity(file: Path, name: str) -> Any:
-    entities = {key: value for key, value in vars(_imported(file)).items() if isinstance(value, _LAUNCHABLE)}
-    for key, entity in entities.items():
-        if name in (key, entity.name):
-            return entity
+def _finder(sdk: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{_FINDERS[sdk]}")
+
+
+def _entity(file: Path, name: str) -> tuple[str, Any]:
+    """Return the object that has this variable's name or this name in Flyte, and its SDK's package."""
+    variables = vars(_imported(file))
+    entities = {
+        key: (sdk, value)
+        for sdk in _FINDERS
+        if sdk in sys.modules
+        for key, value in variables.items()
+        if isinstance(value, _finder(sdk).LAUNCHABLE)
+    }
+    if name in entities:
+        return entities[name]
+    for sdk, entity in entities.values():
+        if name == entity.name:
+            return sdk, entity
     if not entities:
-        raise TailorError(f"{file} defines no flytekit workflow or task; preview is for Flyte 1")
-    workflows = [key for key, entity in entities.items() if not isinstance(entity, PythonTask)]
+        raise TailorError(f"{file} defines no flytekit workflow or task, and no Flyte 2 task or environment")
+    if any(sdk == "flyte" for sdk, _ in entities.values()):
+        raise TailorError(f"{file} has no task or environment {name}; it has {', '.join(entities)}")
+    workflows = [key for key, (_, entity) in entities.items() if not hasattr(entity, "task_type")]
     raise TailorError(f"{file} has no workflow {name}; it has {', '.join(workflows or entities)}")
 
 

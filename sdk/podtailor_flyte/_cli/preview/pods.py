@@ -1,85 +1,69 @@
-"""Build the pod that FlytePropeller 1.16 makes for a call, as far as podtailor's decision depends on it."""
+"""Build the pod that Flyte 1.16 or 2.0 makes for a call, as far as podtailor's decision depends on it."""
 
 import copy
-import re
 from collections.abc import Mapping
 
 from kubernetes.utils import parse_quantity
 
+from podtailor_flyte._cli.preview import devices
 from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.metadata import NAME, make_metadata
 from podtailor_flyte._values import TailorError
 
-NAME = "preview"
-GPU = "nvidia.com/gpu"
-
-_RESOURCE_NAMES = {"CPU": "cpu", "MEMORY": "memory", "GPU": GPU, "EPHEMERAL_STORAGE": "ephemeral-storage"}
+_RESOURCE_NAMES = {"CPU": "cpu", "MEMORY": "memory", "GPU": "gpu", "EPHEMERAL_STORAGE": "ephemeral-storage"}
 _SIDES = ("requests", "limits")
-# Flyte's defaults for `gpu-device-node-label` and `gpu-partition-size-node-label`.
-_DEVICE_LABELS = {
-    "device": "k8s.amazonaws.com/accelerator",
-    "partitionSize": "k8s.amazonaws.com/gpu-partition-size",
-}
+_UNSIZED = {"cpu": "0", "memory": "0"}
+_COPILOT_SIZE = {"cpu": "500m", "memory": "128Mi"}
 
 
 def make_pod(call: Call, attempt: int, defaults: Mapping[str, str]) -> tuple[Json, Json]:
     """Return the pod, and its primary container. `defaults` are the platform's default requests."""
-    spec, primary = _spec(call, defaults)
-    containers = [*spec["containers"], *spec.get("initContainers", ())]
-    for container in containers:
+    extended = call.task.get("extendedResources", {}) | call.overrides.get("extendedResources", {})
+    device, is_flyte2 = devices.resource_of(extended), call.execution.is_flyte2
+    spec, primary = _spec(call, defaults, device)
+    for container in *spec["containers"], *spec.get("initContainers", ()):
         container.setdefault("env", []).extend(
             [
                 {"name": "FLYTE_ATTEMPT_NUMBER", "value": str(attempt - 1)},
                 {"name": "FLYTE_INTERNAL_TASK_NAME", "value": call.name},
             ]
         )
-        is_sidecar = container is not primary and container in spec["containers"]
-        overrides = {} if is_sidecar else resources_of(call.overrides)
-        resize(container, overrides, {"cpu": "0", "memory": "0"} if is_sidecar else defaults)
-    _add_extended_resources(call, spec, primary)
+        # Flyte 1 sizes an init container as it does the primary.
+        if container is primary or not (is_flyte2 or container in spec["containers"]):
+            resize(container, resources_of(call.overrides), defaults, device)
+        else:
+            resize(container, {}, _UNSIZED, device)
 
-    metadata = make_metadata(call)
+    metadata = make_metadata(call, attempt)
     for weaker in call.overrides.get("podTemplate", {}), call.task.get("k8sPod", {}):
         for part in "labels", "annotations":
             metadata[part] = weaker.get("metadata", {}).get(part, {}) | metadata[part]
     if call.task["type"] == "raw-container":
-        spec.setdefault("initContainers", []).append({"name": "flyte-copilot-downloader", "image": "copilot"})
+        _add_copilot(spec, call.task["interface"])
     elif len(spec["containers"]) == 1 or call.task["type"] == "sidecar":
         metadata["annotations"]["primary_container_name"] = primary["name"]
     if call.execution.service_account:
         spec.setdefault("serviceAccountName", call.execution.service_account)
     spec = {"affinity": {}, **spec, "restartPolicy": "Never"}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}, primary
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    devices.add_accelerator(pod, extended, is_flyte2)
+    devices.add_shared_memory(spec, primary, extended)
+    return pod, primary
 
 
-def make_metadata(call: Call) -> Json:
-    """Return the metadata that Flyte gives whatever it creates, a pod or a job."""
-    execution = call.execution
-    labels = {
-        "execution-id": NAME,
-        "node-id": _label_value(call.node.rpartition("/")[2]),
-        "project": execution.project,
-        "domain": execution.domain,
-        "workflow-name": _label_value(execution.workflow or f".flytegen.{call.name}"),
-        "task-name": _label_value(call.name),
-        "interruptible": str(execution.interruptible).lower(),
-    }
-    return {
-        "name": NAME,
-        "labels": {**execution.labels, **labels},
-        "annotations": dict(execution.annotations),
-        "ownerReferences": [owner("flyte.lyft.com/v1alpha1", "flyteworkflow")],
-    }
+def _add_copilot(spec: Json, interface: Json) -> None:
+    """Add the containers through which Flyte moves a raw container's inputs and outputs."""
+    for data, name, more in (
+        ("outputs", "uploader", {"restartPolicy": "Always"}),
+        ("inputs", "downloader", {}),
+    ):
+        if interface.get(data, {}).get("variables"):
+            resources = {side: dict(_COPILOT_SIZE) for side in _SIDES}
+            copilot = {"name": f"flyte-copilot-{name}", "image": "copilot", "resources": resources, **more}
+            spec.setdefault("initContainers", []).append(copilot)
 
 
-def owner(api_version: str, kind: str) -> Json:
-    return {"apiVersion": api_version, "kind": kind, "name": NAME, "uid": NAME, "controller": True}
-
-
-def _label_value(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "-", name.lower())[:63].strip("-")
-
-
-def _spec(call: Call, defaults: Mapping[str, str]) -> tuple[Json, Json]:
+def _spec(call: Call, defaults: Mapping[str, str], device: str) -> tuple[Json, Json]:
     if "podSpec" in (template := call.overrides.get("podTemplate", {})):
         spec, name = template["podSpec"], template.get("primaryContainerName")
     elif "k8sPod" in call.task:
@@ -90,7 +74,7 @@ def _spec(call: Call, defaults: Mapping[str, str]) -> tuple[Json, Json]:
         env = [{"name": each["key"], "value": each.get("value", "")} for each in written.get("env", ())]
         container |= {"name": NAME, "env": env}
         # FlyteAdmin fills in a plain container's defaults first, so they limit a call's own request.
-        resize(container, resources_of(written), defaults)
+        resize(container, resources_of(written), defaults, device)
         spec, name = {"containers": [container]}, NAME
     spec = copy.deepcopy(spec)
     for container in spec.get("containers", ()):
@@ -112,15 +96,21 @@ def resources_of(holder: Json) -> Json:
     }
 
 
-def resize(container: Json, overrides: Json, defaults: Mapping[str, str]) -> None:
-    """Apply `overrides`, fill in each missing request and limit, and lower a request to its limit."""
+def resize(container: Json, overrides: Json, defaults: Mapping[str, str], device: str = devices.GPU) -> None:
+    """Apply `overrides`, fill in each missing request and limit, and lower a request to its limit.
+
+    A count of `gpu` becomes one of the resource `device`.
+    """
     resources = container.setdefault("resources", {})
     requests, limits = (
-        {GPU if name == "gpu" else name: amount for name, amount in resources.get(side, {}).items()}
-        | overrides.get(side, {})
+        {
+            device if name == "gpu" else name: amount
+            for layer in (resources, overrides)
+            for name, amount in layer.get(side, {}).items()
+        }
         for side in _SIDES
     )
-    for name in _RESOURCE_NAMES.values():
+    for name in "cpu", "memory", "ephemeral-storage", device:
         if request := requests.get(name) or limits.get(name) or defaults.get(name):
             limit = limits.setdefault(name, request)
             try:
@@ -128,27 +118,3 @@ def resize(container: Json, overrides: Json, defaults: Mapping[str, str]) -> Non
             except ValueError as error:
                 raise TailorError(f"Flyte would refuse a task's {name}: {error}") from None
     resources.update(requests=requests, limits=limits)
-
-
-def _add_extended_resources(call: Call, spec: Json, primary: Json) -> None:
-    extended = call.task.get("extendedResources", {}) | call.overrides.get("extendedResources", {})
-    if any(GPU in container["resources"]["limits"] for container in spec["containers"]):
-        accelerator = extended.get("gpuAccelerator", {})
-        for field, label in _DEVICE_LABELS.items():
-            if value := accelerator.get(field):
-                _require(spec, {"key": label, "operator": "In", "values": [value]})
-                toleration = {"key": label, "operator": "Equal", "value": value, "effect": "NoSchedule"}
-                spec.setdefault("tolerations", []).append(toleration)
-        if accelerator.get("unpartitioned"):
-            _require(spec, {"key": _DEVICE_LABELS["partitionSize"], "operator": "DoesNotExist"})
-    if shared := extended.get("sharedMemory"):
-        name, volume = shared["mountName"], {"medium": "Memory", "sizeLimit": shared.get("sizeLimit", "0")}
-        spec.setdefault("volumes", []).append({"name": name, "emptyDir": volume})
-        primary.setdefault("volumeMounts", []).append({"name": name, "mountPath": shared["mountPath"]})
-
-
-def _require(spec: Json, expression: Json) -> None:
-    affinity = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
-    required = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
-    for term in required.setdefault("nodeSelectorTerms", [{}]):
-        term.setdefault("matchExpressions", []).append(expression)

@@ -21,8 +21,9 @@ class Podtailor:
         self._path, self._flags = path, [*flags, f"--namespace={namespace}"]
         self._warned: set[str] = set()
 
-    def platform_defaults(self) -> dict[str, str]:
-        return dict(self._run(["catalog", "--output=json"])["platformDefaults"])
+    def platform_defaults(self, project: str, domain: str) -> dict[str, str]:
+        catalog = self._run(["catalog", f"--project={project}", f"--domain={domain}", "--output=json"])
+        return dict(catalog["platformDefaults"])
 
     def decisions(self, objects: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """Return one decision for each pod or job, in order."""
@@ -34,7 +35,7 @@ class Podtailor:
         done = subprocess.run(command, input=given, capture_output=True, encoding="utf-8")
         if not done.stdout:
             raise TailorError(f"podtailor {words[0]}: {done.stderr.strip().removeprefix('Error: ')}")
-        # Both calls read the same policies, and warn of the same things.
+        # Every call reads the same policies, and warns of the same things.
         for line in done.stderr.splitlines():
             if line not in self._warned:
                 self._warned.add(line)

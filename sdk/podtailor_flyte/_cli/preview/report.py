@@ -1,38 +1,49 @@
 """Turn podtailor's decisions into the JSON that `-o json` prints."""
 
-import fnmatch
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
-import yaml
-
+from podtailor_flyte._cli.preview.attempts import CAUSES, FIRST, Attempt, Decided
 from podtailor_flyte._cli.preview.calls import Call, Json
-from podtailor_flyte._launch import TASKS
-from podtailor_flyte._settings import PREFIX
 from podtailor_flyte._task_checks import TYPES_CHECKED_ONLY, too_few_retries
 
 
-def task_reports(decided: Iterable[tuple[Call, Sequence[Json]]]) -> list[Json]:
-    """Return one report for each task, and another for each of its calls that comes out differently.
-
-    Each call comes with a decision for each of its attempts.
-    """
+def task_reports(decided: Iterable[Decided]) -> list[Json]:
+    """Return one report for each task, and another for each of its calls that comes out differently."""
     reports: dict[str, Json] = {}
     for call, decisions in decided:
-        attempts: list[Json] = []
-        for number, decision in enumerate(decisions, 1):
-            attempt = _attempt(call, decision)
-            if not attempts or attempts[-1] != {"attempt": attempts[-1]["attempt"], **attempt}:
-                attempts.append({"attempt": number, **attempt})
-        if shortfall := too_few_retries(call.name, call.retries, _retry_steps(decisions[0])):
+        outcomes = {attempt: _outcome(call, decision) for attempt, decision in decisions.items()}
+        attempts = [{"attempt": each.number, **outcomes[each]} for each in _changes(outcomes, None)]
+        if shortfall := too_few_retries(call.name, call.retries, decisions[FIRST]["retrySteps"]):
             attempts[0]["warnings"] = [*attempts[0]["warnings"], shortfall.removeprefix(f"{call.name} ")]
-        name = min(decisions[0]["taskNames"], key=len)
-        report = {"task": name, "nodes": [], "attempts": attempts}
-        reports.setdefault(repr(report), report)["nodes"].append(call.node)
+        name = min(decisions[FIRST]["taskNames"], key=len)
+        report = {"task": name, "nodes": [], "attempts": attempts, "afterFailures": _after_failures(outcomes)}
+        nodes = reports.setdefault(repr(report), report)["nodes"]
+        if call.node not in nodes:
+            nodes.append(call.node)
     return list(reports.values())
 
 
-def _attempt(call: Call, decision: Json) -> Json:
+def _changes(outcomes: Mapping[Attempt, Json], cause: str | None) -> Iterator[Attempt]:
+    """Yield the first attempt that has this cause, and each later one that differs from the one before."""
+    before = None
+    for attempt, outcome in outcomes.items():
+        if attempt.cause == cause and outcome != before:
+            before = outcome
+            yield attempt
+
+
+def _after_failures(outcomes: Mapping[Attempt, Json]) -> list[Json]:
+    """Return what each cause of failure leads to, or nothing if the cause makes no difference."""
+    if all(outcome == outcomes[Attempt(attempt.number)] for attempt, outcome in outcomes.items()):
+        return []
+    return [
+        {"cause": cause, "failures": each.failures, "attempt": each.number, **outcomes[each]}
+        for cause in CAUSES
+        for each in _changes(outcomes, cause)
+    ]
+
+
+def _outcome(call: Call, decision: Json) -> Json:
     is_sized = call.task["type"] not in TYPES_CHECKED_ONLY
     return {
         **{key: decision[key] for key in ("allowed", "message", "warnings")},
@@ -50,43 +61,27 @@ def _pod(decided: Json, is_sized: bool) -> Json:
         "role": decided["role"],
         "requests": resources.get("requests", {}),
         "limits": resources.get("limits", {}),
+        "total": decided["total"] if is_sized else {"requests": {}, "limits": {}},
+        "sidecars": [each["name"] for each in _sized_sidecars(spec, primary)],
         "gpus": decided["gpus"] if is_sized else {},
         "shm": next((volume["emptyDir"].get("sizeLimit") for volume in shm), None),
-        "placement": decided["placement"],
+        **{key: decided[key] for key in ("placement", "accelerators", "constraints")},
     }
 
 
-def unmatched_globs(decided: Sequence[tuple[Call, Sequence[Json]]], launch: Mapping[str, str]) -> list[str]:
+def _sized_sidecars(spec: Json, primary: Json) -> Iterator[Json]:
+    """Yield the containers that run beside the primary and add to the pod's size."""
+    native = [each for each in spec.get("initContainers", ()) if each.get("restartPolicy") == "Always"]
+    for container in *spec["containers"], *native:
+        sides = [container.get("resources", {}).get(side, {}) for side in ("requests", "limits")]
+        if container is not primary and any(str(amount) != "0" for side in sides for amount in side.values()):
+            yield container
+
+
+def unmatched_globs(decided: Sequence[Decided], launch_globs: Iterable[str]) -> list[str]:
     """Return the globs of the launch, or of its launch plans, that match no task."""
-    names = {name for _, decisions in decided for name in decisions[0]["taskNames"]}
-    every = [launch, *(call.execution.annotations for call, decisions in decided if decisions[0]["allowed"])]
-    globs = dict.fromkeys(glob for annotations in every for glob, _ in _launch_entries(annotations))
-    return [glob for glob in globs if not _matches(glob, names)]
-
-
-def _matches(glob: str, names: Iterable[str]) -> bool:
-    return any(fnmatch.fnmatchcase(name, glob) for name in names)
-
-
-def _launch_entries(annotations: Mapping[str, str]) -> Iterator[tuple[str, Json]]:
-    for key in sorted(annotations):
-        if key == TASKS or key.startswith(f"{TASKS}."):
-            for glob, entry in (_data(annotations[key]) or {}).items():
-                yield str(glob), entry or {}
-
-
-def _retry_steps(first: Json) -> int:
-    """Return the length of the call's longest `on-retry`."""
-    if not first["pods"]:  # denied, so its annotations may not even parse
-        return 0
-    annotations = first["pods"][0]["pod"]["metadata"].get("annotations", {})
-    settings = {key: annotations.get(PREFIX + key) for key in ("roles", "on-retry")}
-    for glob, entry in _launch_entries(annotations):
-        if _matches(glob, first["taskNames"]):
-            settings |= entry
-    roles = filter(None, (_data(settings["roles"]) or {}).values())
-    return max(len(_data(entry.get("on-retry")) or ()) for entry in (settings, *roles))
-
-
-def _data(value: object) -> Any:
-    return yaml.safe_load(value) if isinstance(value, str) else value
+    has_matched = dict.fromkeys(launch_globs, False)
+    for _, decisions in decided:
+        for glob, matches in decisions[FIRST]["globs"].items():
+            has_matched[glob] = has_matched.get(glob, False) or matches
+    return [glob for glob, matched in has_matched.items() if not matched]

@@ -3,35 +3,43 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from podtailor_flyte._cli.preview.calls import Json
-from podtailor_flyte._cli.preview.pods import GPU
+from podtailor_flyte._cli.preview.devices import GPU
+from podtailor_flyte._launch import did_you_mean
 
 _HEADERS = ("TASK", "CPU", "MEMORY", "DISK", "SHM", "GPUS", "PLACEMENT")
 _ONLY_IF_USED = ("DISK", "SHM")
 _DOMAIN = re.compile(r"[\w.-]+/")  # of a label's or a resource's name
 
 
+class _Case(NamedTuple):
+    """One attempt of a task, as the report has it. `when` is empty for the first."""
+
+    task: str
+    when: str
+    outcome: Json
+
+
 def print_report(report: Json) -> None:
     is_terminal = sys.stdout.isatty()
     console = Console(width=None if is_terminal else 10_000, highlight=False)  # grep wants whole lines
-    counts = Counter(task["task"] for task in report["tasks"])
-    labelled = [
-        (task["task"] if counts[task["task"]] == 1 else f"{task['task']} ({', '.join(task['nodes'])})", task)
-        for task in report["tasks"]
-    ]
-    rows = [row for label, task in labelled for row in _rows(label, task["attempts"])]
+    cases = list(_cases(report["tasks"]))
+    shared = _shared_constraints([pod for case in cases for pod in case.outcome["pods"]])
+    rows = [row for case in cases for row in _rows(case, shared)]
     if is_terminal:
         rows = [{**row, "PLACEMENT": _DOMAIN.sub("", row.get("PLACEMENT", ""))} for row in rows]
     _print(console, _table(rows))
 
     notes = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
-    for heading, style, text in _notes(labelled, report):
+    for heading, style, text in _notes(cases, shared, report):
         notes.add_row(Text(heading, style), Text(text))
     console.print()
     _print(console, notes)
@@ -42,6 +50,35 @@ def _print(console: Console, table: Table) -> None:
         console.print(table)
     for line in captured.get().splitlines():
         print(line.rstrip())
+
+
+def _cases(tasks: Sequence[Json]) -> Iterator[_Case]:
+    counts = Counter(task["task"] for task in tasks)
+    for task in tasks:
+        label = task["task"] if counts[task["task"]] == 1 else f"{task['task']} ({', '.join(task['nodes'])})"
+        unknown = ", cause unknown" if task["afterFailures"] else ""
+        for each in task["attempts"]:
+            yield _Case(label, f"attempt {each['attempt']}{unknown}" if each["attempt"] > 1 else "", each)
+        for causes, outcomes in _causes_alike(task["afterFailures"]):
+            yield from (
+                _Case(label, f"after {each['failures']} {'/'.join(causes)}", each) for each in outcomes
+            )
+
+
+def _causes_alike(after_failures: Sequence[Json]) -> list[tuple[list[str], list[Json]]]:
+    """Group the causes that lead to the same pods, so that they share their rows."""
+    groups: dict[str, tuple[list[str], list[Json]]] = {}
+    for cause, entries in groupby(after_failures, key=lambda each: each["cause"]):
+        outcomes = [{**each, "cause": None, "attempt": None} for each in entries]
+        groups.setdefault(repr(outcomes), ([], outcomes))[0].append(cause)
+    return list(groups.values())
+
+
+def _shared_constraints(pods: Sequence[Json]) -> list[str]:
+    """Return the constraints that every row has. They are said once, below the table."""
+    if len(pods) < 2:
+        return []
+    return [each for each in pods[0]["constraints"] if all(each in pod["constraints"] for pod in pods)]
 
 
 def _table(rows: list[dict[str, str]]) -> Table:
@@ -55,54 +92,59 @@ def _table(rows: list[dict[str, str]]) -> Table:
     return table
 
 
-def _rows(label: str, attempts: list[Json]) -> Iterator[dict[str, str]]:
-    for attempt in attempts:
-        heading, indent = (
-            (label, "  ") if attempt["attempt"] == 1 else (f"  attempt {attempt['attempt']}", "    ")
-        )
-        if not attempt["allowed"]:
-            yield {"TASK": heading, "PLACEMENT": "denied"}
-        elif [pod["role"] for pod in attempt["pods"]] == ["task"]:
-            yield _cells(heading, attempt["pods"][0])
-        else:
-            yield {"TASK": heading}
-            yield from (_cells(indent + pod["role"], pod) for pod in attempt["pods"])
+def _rows(case: _Case, shared: Sequence[str]) -> Iterator[dict[str, str]]:
+    heading, indent = (f"  {case.when}", "    ") if case.when else (case.task, "  ")
+    pods = case.outcome["pods"]
+    if not case.outcome["allowed"]:
+        yield {"TASK": heading, "PLACEMENT": "denied"}
+    elif [pod["role"] for pod in pods] == ["task"]:
+        yield _cells(heading, pods[0], shared)
+    else:
+        yield {"TASK": heading}
+        yield from (_cells(indent + pod["role"], pod, shared) for pod in pods)
 
 
-def _cells(heading: str, pod: Json) -> dict[str, str]:
+def _cells(heading: str, pod: Json, shared: Sequence[str]) -> dict[str, str]:
     def amount(resource: str) -> str:
-        sides = filter(None, (pod[side].get(resource) for side in ("requests", "limits")))
+        sides = filter(None, (pod["total"][side].get(resource) for side in ("requests", "limits")))
         return "..".join(dict.fromkeys(map(str, sides)))
 
     gpus = (
         f"{count}" if name == GPU else f"{count} {_DOMAIN.sub('', name)}"
         for name, count in pod["gpus"].items()
     )
+    placement = [
+        " or ".join(pod["accelerators"]),
+        *(each for each in pod["constraints"] if each not in shared),
+    ]
     return {
-        "TASK": heading,
+        "TASK": " + ".join([heading, *pod["sidecars"]]),
         "CPU": amount("cpu") or "-",
         "MEMORY": amount("memory") or "-",
         "DISK": amount("ephemeral-storage"),
         "SHM": pod["shm"] or "",
         "GPUS": ", ".join(gpus) or "-",
-        "PLACEMENT": pod["placement"] or "any node",
+        "PLACEMENT": ", ".join(filter(None, placement)) or ("-" if shared else "any node"),
     }
 
 
-def _notes(labelled: list[tuple[str, Json]], report: Json) -> Iterator[tuple[str, str, str]]:
-    for label, task in labelled:
-        said: set[str] = set()
-        for attempt in task["attempts"]:
-            where = label if attempt["attempt"] == 1 else f"{label}, attempt {attempt['attempt']}"
-            if not attempt["allowed"]:
-                yield "Denied:", "bold red", f"{where}: {attempt['message']}"
-            for warning in attempt["warnings"]:
-                if warning not in said:
-                    said.add(warning)
-                    yield "Warning:", "yellow", f"{where}: {warning}"
+def _notes(cases: Sequence[_Case], shared: Sequence[str], report: Json) -> Iterator[tuple[str, str, str]]:
+    yield "For:", "dim", "project {project}, domain {domain}, namespace {namespace}".format(**report)
+    if shared:
+        yield "All rows:", "dim", ", ".join(shared)
+    said: set[tuple[str, str]] = set()
+    for task, when, outcome in cases:
+        where = f"{task}, {when}" if when else task
+        if not outcome["allowed"]:
+            yield "Denied:", "bold red", f"{where}: {outcome['message']}"
+        for warning in outcome["warnings"]:
+            if (task, warning) not in said:
+                said.add((task, warning))
+                yield "Warning:", "yellow", f"{where}: {warning}"
     for warning in report["warnings"]:
         yield "Warning:", "yellow", warning
+    names = [task["task"] for task in report["tasks"]]
     for glob in report["unmatchedGlobs"]:
-        yield "Warning:", "yellow", f"{glob} matches none of these tasks"
+        yield "Warning:", "yellow", f"{glob} matches none of these tasks{did_you_mean(glob, names)}"
     for unseen in report["unseen"]:
         yield "Not seen:", "dim", unseen
