@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from podtailor.cli.console import counted, progress, say, warn, write, write_json
-from podtailor.cli.options import context_option, kubeconfig_option
+from podtailor.cli.options import check_namespace_name, context_option, kubeconfig_option
 from podtailor.cli.recommend.credentials import request_headers
 from podtailor.cli.recommend.document import as_json
 from podtailor.cli.recommend.text import print_estimates
@@ -17,7 +17,7 @@ from podtailor.cli.yaml_writer import to_yaml
 from podtailor.history.profiles import profile_object
 from podtailor.history.runs import DAY_SECONDS, Run, SizedTask, history_of
 from podtailor.history.savings import estimate, tally_runs
-from podtailor.kube.names import dns_label_fault, quote
+from podtailor.kube.names import quote
 from podtailor.policy.spec.profile import ASKED_LABEL
 from podtailor.prometheus.client import Prometheus
 from podtailor.prometheus.reader import HOW_TO_EXPORT_LABELS, RunReader
@@ -55,12 +55,6 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> int:
     return seconds
 
 
-def _namespace_name(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
-    if name is not None and (fault := dns_label_fault(name)):
-        raise click.BadParameter(fault)
-    return name
-
-
 @click.command(epilog=EXAMPLES)
 @click.option(
     "--prometheus",
@@ -70,7 +64,7 @@ def _namespace_name(ctx: click.Context, param: click.Parameter, name: str | None
     required=True,
     help="The address of Prometheus, Thanos, Mimir or VictoriaMetrics.",
 )
-@click.option("-n", "--namespace", metavar="NS", callback=_namespace_name, help="Otherwise, every namespace.")
+@click.option("-n", "--namespace", metavar="NS", callback=check_namespace_name, help="Otherwise, every namespace.")
 @click.option(
     "--since",
     envvar="PODTAILOR_SINCE",
