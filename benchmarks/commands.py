@@ -1,4 +1,4 @@
-"""How soon the offline commands answer, and what an audit of a whole cluster's pods costs."""
+"""Measures how soon the offline commands answer, and what they cost on large inputs."""
 
 import json
 import re
@@ -13,10 +13,12 @@ import yaml
 
 from benchmarks.speed import show, spread
 from benchmarks.workload import SERIAL, flyte_pod, review, tailor_policy
+from podtailor.kube.tree import Json
 from tests.support.server import Server
 from tests.support.waiting import wait_until
 
 PODS = 10_000
+TEAMS = 2_000
 LOG_LINES = 1_000_000
 REPORT_MIB = 200
 PROBLEMS = Path(__file__).parent.parent / "examples" / "problems"
@@ -36,7 +38,7 @@ def seconds_of(*arguments: str | Path) -> float:
 
 
 def measure(path: Path, command: str, *options: str | Path) -> float:
-    """Shows what a command takes for a file, and returns its peak in MiB."""
+    """Show the time and memory that a command takes for a file, and return its peak in MiB."""
     started = time.perf_counter()
     peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, PODTAILOR, command, path, *options]))
     seconds, mebibytes = time.perf_counter() - started, peak / 1024
@@ -47,8 +49,40 @@ def measure(path: Path, command: str, *options: str | Path) -> float:
 def start_up() -> None:
     print("Seconds for an offline command on examples/problems")
     pod = (PROBLEMS / "1-run-time-size.yaml", "--config", PROBLEMS)
-    for command in (("mutate", *pod), ("explain", *pod), ("lint", PROBLEMS), ("test", PROBLEMS)):
+    commands = (("mutate", *pod), ("explain", *pod), ("lint", PROBLEMS), ("test", PROBLEMS))
+    for command in (("--version",), ("--help",), *commands):
         show(command[0], spread([seconds_of(*command) for _ in range(7)], 2))
+
+
+def many_cases(folder: Path) -> None:
+    print("test, with a policy and a case for each team")
+    for title, policy_of in (("namespace", namespace_policy_of), ("project", project_policy_of)):
+        seconds = []
+        for teams in (TEAMS // 10, TEAMS):
+            cases = folder / f"{title}-{teams}"
+            cases.mkdir()
+            names = [f"team-{number}" for number in range(teams)]
+            (cases / "policies.json").write_bytes(orjson.dumps(list(map(policy_of, names))))
+            (cases / "cases.json").write_bytes(orjson.dumps([case_of(name, title) for name in names]))
+            seconds.append(seconds_of("test", cases))
+            show(f"{teams:,} teams, by {title}", f"{seconds[-1]:.1f} s")
+        if seconds[1] > 12 * seconds[0]:
+            raise SystemExit("test must grow linearly with cases and policies")
+
+
+def namespace_policy_of(team: str) -> Json:
+    rules = [{"name": "pool", "enforce": {"nodeSelector": {"pool": team}}}]
+    return tailor_policy(team) | {"spec": {"rules": rules}}
+
+
+def project_policy_of(team: str) -> Json:
+    policy = namespace_policy_of(team)
+    return policy | {"metadata": {"name": team}, "spec": policy["spec"] | {"projects": [team]}}
+
+
+def case_of(team: str, scoped_by: str) -> Json:
+    where = {"namespaceName": team} if scoped_by == "namespace" else {"labels": {"project": team}}
+    return {"name": team, **where, "expect": {"fields": {"spec/nodeSelector/pool": team}}}
 
 
 def audit(folder: Path) -> None:
@@ -83,5 +117,6 @@ def report(folder: Path) -> None:
 if __name__ == "__main__":
     start_up()
     with tempfile.TemporaryDirectory() as scratch:
+        many_cases(Path(scratch))
         audit(Path(scratch))
         report(Path(scratch))

@@ -7,10 +7,12 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 
 from podtailor.cli.main import COMMANDS
+from podtailor.policy.files.config import Source
 from tests.cli.builders import PROBLEMS, pod_list, task_pod
 from tests.support.server import PODTAILOR
 
@@ -112,3 +114,10 @@ def test_text_that_the_locale_lacks_is_spelt_out(command, encoding, shown):
     assert shown in subprocess.check_output(
         [PODTAILOR, *command, "-"], input=json.dumps(pod).encode(), env=env
     )
+
+
+def test_running_out_of_memory_is_no_traceback(podtailor, monkeypatch):
+    monkeypatch.setattr(Source, "documents", Mock(side_effect=MemoryError))
+    result = podtailor("report", stdin=json.dumps(task_pod()))
+    assert result.exit_code == 2
+    assert "ran out of memory" in result.stderr
