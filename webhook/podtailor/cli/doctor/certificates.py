@@ -1,7 +1,7 @@
-"""Whether each caBundle trusts what the replicas are given to serve. The dry run tests what they do serve."""
+"""Checks that each caBundle trusts the certificate in the replicas' Secret, and no retired CA."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from cryptography import x509
@@ -13,7 +13,7 @@ from podtailor.cluster.installed import REGISTRATION
 from podtailor.cluster.resources import SECRETS, VALIDATING_WEBHOOKS
 from podtailor.kube.tree import dig
 from podtailor.policy.problems import listing
-from podtailor.tls.authority import expiry, read_certificates
+from podtailor.tls.authority import expiry, is_self_managed, read_certificates
 from podtailor.tls.managed import CERTIFICATES_KEY
 
 Certificates = Sequence[x509.Certificate]
@@ -43,10 +43,33 @@ def ca_bundle(cluster: Cluster) -> Iterator[Finding]:
 def certificate(cluster: Cluster) -> Iterator[Finding]:
     if name := cluster.flag("--ca-secret"):
         yield _judge_own_ca(cluster, name)
+        in_use = _stored(cluster, name, CERTIFICATES_KEY)
+        yield from _retired_authorities(cluster, lambda ca: ca in in_use)
     elif secrets := cluster.volumes("secret"):
         yield from _judge_pair(cluster, secrets[0]["secretName"])
+        chain = _stored(cluster, secrets[0]["secretName"], "tls.crt")
+        yield from _retired_authorities(cluster, lambda ca: any(_is_signed_by(link, ca) for link in chain))
     else:
         yield Finding(Status.UNKNOWN, "The replicas have neither --ca-secret nor a mounted Secret.")
+
+
+def _retired_authorities(
+    cluster: Cluster, is_in_use: Callable[[x509.Certificate], bool]
+) -> Iterator[Finding]:
+    """Report each webhook that still trusts a self-managed CA which no replica uses. It may have leaked."""
+    trusting = [
+        hook
+        for hook, bundle in _bundles(cluster).items()
+        if any(is_self_managed(ca) and _is_current(ca) and not is_in_use(ca) for ca in bundle)
+    ]
+    if trusting:
+        yield Finding(
+            Status.FAILED,
+            f"The caBundle of {_named(cluster, trusting)} still trusts a CA that podtailor has retired. "
+            "Whoever has its key can pose as podtailor.",
+            'A running replica removes it. If it stays, see "Replacing a leaked CA" in '
+            "docs/reference/certificates.md.",
+        )
 
 
 def _judge_own_ca(cluster: Cluster, name: str) -> Finding:
@@ -97,7 +120,7 @@ def _judge_pair(cluster: Cluster, name: str) -> Iterator[Finding]:
 
 
 def _bundle_finding(cluster: Cluster, status: Status, message: str) -> Finding:
-    """A finding whose fix names whoever writes caBundle in this certificate mode."""
+    """Return a finding whose fix names whoever writes caBundle in this certificate mode."""
     if source := _injected_from(cluster):
         fix = f"cert-manager's CA injector copies it from Certificate {source}. See that both are ready."
         return Finding(status, message, fix)
@@ -129,7 +152,7 @@ def _stored(cluster: Cluster, secret: str, key: str) -> Certificates:
 
 
 def _leads_to(chain: Certificates, bundle: Certificates) -> bool:
-    """Whether the chain leads to a CA of the bundle that is valid now."""
+    """Return whether the chain leads to a CA of the bundle that is valid now."""
     # Not `x509.verification`, whose rules for the public web refuse CAs that the API server accepts.
     trusted = list(filter(_is_current, bundle))
     link, *others = chain

@@ -6,7 +6,9 @@ from podtailor.cli.doctor import (
     accelerators,
     certificates,
     dry_run,
-    flyte_retries,
+    growth,
+    history,
+    hold,
     namespaces,
     platform_defaults,
     policies,
@@ -15,7 +17,9 @@ from podtailor.cli.doctor import (
 )
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Result, unreadable
-from podtailor.cluster.client import ApiError, Client
+from podtailor.cli.doctor.flyte.check import flyte
+from podtailor.cli.sources import Sources
+from podtailor.cluster.client import ApiError
 from podtailor.policy.problems import InputError
 
 # Each yields at least one finding. The dry run is last, since the exit status reads it.
@@ -24,20 +28,24 @@ CHECKS: dict[str, Callable[[Cluster], Iterator[Finding]]] = {
     "caBundle": certificates.ca_bundle,
     "certificate": certificates.certificate,
     "endpoints": webhooks.endpoints,
+    "hold": hold.hold,
     "policies": policies.policies,
     "references": references.references,
     "accelerators": accelerators.accelerators,
+    "growth": growth.growth,
+    "history": history.history,
     "namespaces": namespaces.namespaces,
     "defaults": platform_defaults.platform_defaults,
-    "flyte": flyte_retries.flyte_retries,
+    "flyte": flyte,
     "order": webhooks.order,
     "dry-run": dry_run.dry_run,
 }
 
 
-def run_checks(client: Client, scope: str) -> Iterator[Result]:
-    """Each check's result. A read that fails ends only that check, which keeps what it had found."""
-    cluster = Cluster(client, scope)
+def run_checks(sources: Sources, scope: str) -> Iterator[Result]:
+    """Run each check. If a read fails, that check keeps its findings so far, and the others still run."""
+    sources.load_files(None, scope or "default")  # An invalid file stops doctor before its first check.
+    cluster = Cluster(sources, scope)
     if fault := cluster.why_unusable():
         raise InputError(fault)
     for name, check in CHECKS.items():

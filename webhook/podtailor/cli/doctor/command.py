@@ -1,16 +1,14 @@
 """`podtailor doctor`: checks a live installation end to end, through the API server alone."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from podtailor.cli.console import write_json
-from podtailor.cli.options import context_option, kubeconfig_option
+from podtailor.cli.options import check_namespace_name, source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
-from podtailor.kube.names import dns_label_fault
 
 if TYPE_CHECKING:
     from podtailor.cli.doctor.findings import Result
@@ -23,6 +21,9 @@ Examples:
   # One namespace's policies and pods, with the dry run there
   podtailor doctor -n vision-production --context prod
 \b
+  # Would the cluster bear these policies, if they were applied?
+  podtailor doctor --config policies/
+\b
   # Only what failed
   podtailor doctor -o json | jq '.checks[] | select(.status == "failed")'
 """
@@ -32,29 +33,35 @@ _COLUMNS = (14, 9)
 _MAX_FINDINGS = 10  # of one check, in text
 
 
-@click.command(epilog=EXAMPLES, short_help="Check a live installation end to end.")
-@click.option("-n", "--namespace", metavar="NS", help="Look at this one only, and make the dry run there.")
+@click.command(epilog=EXAMPLES)
+@click.option(
+    "-n",
+    "--namespace",
+    metavar="NS",
+    callback=check_namespace_name,
+    help="Look at this one only, and make the dry run there.",
+)
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
-@kubeconfig_option
-@context_option
-def doctor(namespace: str | None, output: str, kubeconfig: Path | None, context: str | None) -> None:
+@source_options(without=("live", "namespace", "preset", "shared_namespace"))
+def doctor(sources: Sources, namespace: str | None, output: str) -> None:
     """Check a live installation end to end, and say how to fix what is wrong.
 
     It changes nothing: its one pod is a dry run. A check that you have no right to make is `unknown`.
 
+    With --config or --values, it judges those files as if they were applied. The dry run still meets the
+    policies that are in force.
+
     Exit status: 0 nothing failed and the dry run passed, 1 a check failed, 2 it can't tell.
     """
-    if namespace is not None and (fault := dns_label_fault(namespace)):
-        raise click.BadParameter(fault, param_hint="-n")
     from podtailor.cli.doctor.checks import run_checks  # Late, so that --help starts fast.
 
     page, results = Page(), []
-    for result in run_checks(Sources(kubeconfig=kubeconfig, context=context).connect(), namespace or ""):
+    for result in run_checks(sources, namespace or ""):
         results.append(result)
         if output == "text":
             _print(page, result)
     counts = Counter(result.status.value for result in results)
-    status = "failed" if counts["failed"] else results[-1].status.value  # the dry run has the last word
+    status = "failed" if counts["failed"] else results[-1].status.value  # Else the dry run's status.
     if output == "json":
         write_json({"status": status, "checks": [result.to_json() for result in results]})
     else:
@@ -71,6 +78,6 @@ def _print(page: Page, result: "Result") -> None:
             page.row(_COLUMNS, "", ("  fix", "dim"), finding.fix)
         lines = (finding.command or "").splitlines()
         for line in lines:
-            page.command(line, 4 if len(lines) == 1 else 0)  # a shell wouldn't see an indented EOF
+            page.command(line, 4 if len(lines) == 1 else 0)  # A shell ignores an indented EOF.
     if (more := len(worst_first) - _MAX_FINDINGS) > 0:
         page.paragraph(f"And {more:,} more; -o json lists them all.", sum(_COLUMNS))

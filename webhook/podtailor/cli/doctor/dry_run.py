@@ -1,20 +1,23 @@
-"""The `dry-run` check: a pod with a fault goes through the whole admission chain, and is not stored."""
+"""The `dry-run` check: sends a pod with a misspelt resource through admission, to see it repaired."""
 
 from collections.abc import Iterator
 
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
 from podtailor.cluster.client import ApiError
-from podtailor.cluster.installed import PODS, refusal_of
+from podtailor.cluster.installed import refusal_of
 from podtailor.cluster.mirror import OPT_IN_VALUES
+from podtailor.cluster.resources import PODS
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.flyte import PREFIX
 
 # The API server refuses this spelling, so only podtailor can get the pod through. A GPU would need quota.
 _MISSPELT = "CPU"
-_MAX_NAMESPACES = 3  # to try, since a spent quota in the first says nothing of podtailor
+_MAX_NAMESPACES = 3  # Several are tried, since a full quota in one says nothing about podtailor.
+
+TASK_LABELS = {"execution-id": "podtailor-doctor", "node-id": "n0"}
 
 _FIREWALL = (
     "The API server can't reach the replicas. See the endpoints check; then open the firewall or "
@@ -25,7 +28,7 @@ _CERTIFICATE = (
     "if those pass, the replicas' log says why they don't serve what is in the Secret."
 )
 _NOT_SENT = (
-    "See the checks above. A webhook that fails open hides an outage. "
+    "See the checks above. Under failurePolicy Ignore or Hold, this is how an outage shows. "
     f"Otherwise its selectors have been changed. {RESTORE}"
 )
 
@@ -62,7 +65,7 @@ def _try_in(cluster: Cluster, namespace: str, *, is_audit: bool) -> Finding:
 
 
 def probe_pod(cpu_name: str = "cpu") -> Json:
-    """A pod for dry runs, which passes `restricted` Pod Security and a quota. It has no task's labels."""
+    """Return a pod for dry runs, which passes `restricted` Pod Security and a quota. It is no task's."""
     amounts = {cpu_name: "100m", "memory": "128Mi"}
     container = {
         "name": "primary",
@@ -81,9 +84,9 @@ def probe_pod(cpu_name: str = "cpu") -> Json:
 
 
 def _task_pod(is_audit: bool) -> Json:
-    """A pod that podtailor would change. An audit repairs nothing, so there it is valid, and annotated."""
+    """Return a task pod that podtailor would change. An audit repairs nothing, so it needs a valid one."""
     pod = probe_pod() if is_audit else probe_pod(_MISSPELT)
-    pod["metadata"]["labels"] = {"execution-id": "podtailor-doctor", "node-id": "n0"}
+    pod["metadata"]["labels"] = dict(TASK_LABELS)
     pod["metadata"]["annotations"] = {f"{PREFIX}shm": "1Mi"} if is_audit else {}
     return pod
 
@@ -92,7 +95,7 @@ def _refused(namespace: str, error: ApiError) -> Finding:
     words = refusal_of(error)
     message = f"A pod in {namespace} was refused: {words}"
     is_ours = '.podtailor.io"' in words.partition("denied the request")[0]
-    if error.status is None:  # the webhook's time-out is as long as ours
+    if error.status is None:  # We gave up just as the API server gave up on the webhook.
         return Finding(Status.FAILED, f"A pod in {namespace} got no answer: {words}", _FIREWALL)
     if is_ours and "failed calling webhook" in words:
         return Finding(

@@ -12,7 +12,7 @@ RESTORE = "Restore it with `helm upgrade` (docs/reference/operations.md)."
 
 
 class Status(StrEnum):
-    """Mildest first."""
+    """In order, from the mildest to the worst."""
 
     OK = "ok"
     WARNING = "warning"
@@ -48,7 +48,7 @@ class Result:
 
 
 def unreadable(error: ApiError) -> Finding:
-    """The finding for a read that failed."""
+    """Return the `unknown` finding for a read that failed."""
     if error.status == 403:
         fix = "Run doctor as someone who has this right (docs/reference/troubleshooting.md lists them)."
         return Finding(Status.UNKNOWN, refusal_of(error), fix)

@@ -8,7 +8,7 @@ from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Status, opt_in_command
 from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
 from podtailor.kube.tree import dig
-from podtailor.policy.annotations.reading import APPLIED
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.problems import listing
 
@@ -43,7 +43,7 @@ def namespaces(cluster: Cluster) -> Iterator[Finding]:
 
 
 def _count_pods(cluster: Cluster, within: set[str]) -> tuple[Counter[str], Counter[str]]:
-    """Flyte's pods by namespace: those with podtailor's annotations, and the others."""
+    """Count Flyte's pods by namespace: those whose podtailor annotations were ignored, and the others."""
     annotated: Counter[str] = Counter()
     plain: Counter[str] = Counter()
     for pod in cluster.flyte_pods():

@@ -18,28 +18,34 @@ from podtailor.policy.flyte import find_primary
 Size = tuple[tuple[str, str], ...]  # each resource, with its amount as the API server spells it
 
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
-_MIN_PODS = 3  # fewer of one size show no pattern
+_MIN_PODS = 3  # Fewer pods of one size show no pattern.
 
 
 def platform_defaults(cluster: Cluster) -> Iterator[Finding]:
-    sizes: dict[str, Counter[Size]] = defaultdict(Counter)
+    sizes: dict[str, Counter[Size]] = defaultdict(Counter)  # by namespace
+    unknown_sizes: set[tuple[str, Size]] = set()
     labels = cluster.opt_in_labels
     for pod in cluster.flyte_pods():
         if labels.get(namespace := pod["metadata"]["namespace"]) in OPT_IN_VALUES:
-            sizes[namespace][_size_on_arrival(pod)] += 1
+            sizes[namespace][size := _size_on_arrival(pod)] += 1
+            if not _is_known(size, cluster.catalog.settings_for(namespace, pod).platform_defaults):
+                unknown_sizes.add((namespace, size))
 
     findings = []
     for namespace, counts in sorted(sizes.items()):
         [(size, count)] = counts.most_common(1)
         is_usual = count >= _MIN_PODS and count > counts.total() / 2
-        if is_usual and not _is_known(size, cluster.catalog.settings(namespace).platform_defaults):
+        if is_usual and (namespace, size) in unknown_sizes:
             findings.append(_unknown_default(namespace, size, f"{count:,} of {counts.total():,}"))
     pods = counted(sum(counts.total() for counts in sizes.values()), "task pod")
-    yield from findings or [Finding(Status.OK, f"{pods} read, with no sign of other platformDefaults.")]
+    if any(counts.total() >= _MIN_PODS for counts in sizes.values()):
+        yield from findings or [Finding(Status.OK, f"{pods} read, with no sign of other platformDefaults.")]
+    else:
+        yield Finding(Status.UNKNOWN, f"{pods} read, which is too few to show a project's default size.")
 
 
 def _size_on_arrival(pod: Json) -> Size:
-    """The primary's amounts that Flyte could have filled in, as they were before podtailor changed any."""
+    """Return the primary's amounts that could be Flyte's defaults, as they were before podtailor."""
     record = read_record(pod)
     if not (primary := find_primary(pod)) or (record and record.truncated):
         return ()

@@ -1,58 +1,104 @@
-"""The `policies` check: whether every policy is valid, within its budget, and in use."""
+"""The `policies` check: finds whatever makes podtailor refuse pods, and policies that reach no pod."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
 from podtailor.cluster.client import ApiError
-from podtailor.cluster.resources import CLUSTER_POLICIES, POLICIES, Resource
-from podtailor.cluster.status import NOT_ENABLED, VALID, Subject, Verdict
-from podtailor.kube.tree import Json
-from podtailor.policy.catalog.objects import read_policy
+from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
+from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POLICIES
+from podtailor.cluster.status import NOT_ENABLED, VALID, PolicyVersion
+from podtailor.policy.catalog.fault import Fault, Stops
+from podtailor.policy.catalog.faults import find_faults
+from podtailor.policy.problems import Problem
+
+_SHARED_NAMESPACE_ADVICE = (
+    "Where tasks share one namespace, as all of Flyte 2's do, select them with `projects` and `domains`."
+)
 
 
 def policies(cluster: Cluster) -> Iterator[Finding]:
-    count, all_valid = 0, True
+    not_ready: list[Fault] = []
     for resource, namespace in ((POLICIES, cluster.scope), (CLUSTER_POLICIES, "")):
         try:
-            items = cluster.client.list(resource, namespace).items
+            stored = cluster.client.list(resource, namespace).items
         except ApiError as error:
             if error.status != 404:
                 raise
             yield Finding(Status.FAILED, f"The CRD of {resource.kind} is not installed.", RESTORE)
             return
-        for policy in items:
-            count += 1
-            if finding := _judge(resource, policy):
-                all_valid = False
-                yield finding
-    if all_valid:
-        yield Finding(Status.OK, f"{counted(count, 'policy', 'policies')} read, none invalid.")
-    if errors := cluster.mounted_config().errors:
+        not_ready += filter(None, (_replicas_verdict(PolicyVersion.of(resource, each)) for each in stored))
+
+    faults = find_faults(cluster.catalog, cluster.opted_in)
+    if cluster.sources.is_empty:  # The replicas may be of another release, and refuse what this one accepts.
+        blamed = set(map(_culprit, faults))
+        faults += [fault for fault in not_ready if _culprit(fault) not in blamed]
+    for _, of_one_object in groupby(sorted(faults, key=_culprit), key=_culprit):
+        yield _finding(list(of_one_object))
+    if not faults:
+        count = counted(len(cluster.catalog.policies()), "policy", "policies")
+        yield Finding(Status.OK, f"{count} read, the chart's included, and none stops a pod.")
+    if not cluster.sources.values and (errors := cluster.mounted_config().errors):
         message = f"The chart's policy is invalid, so no new replica can start: {'; '.join(errors)}"
         yield Finding(Status.FAILED, message, "Correct the value `policy` and `helm upgrade`, or roll back.")
+    yield from _idle_namespace_policies(cluster)
+    yield from _idle_cluster_policies(cluster)
 
 
-def _judge(resource: Resource, policy: Json) -> Finding | None:
-    """What is wrong with a policy, by its Ready condition (which knows of budgets) or else by its text."""
-    subject = Subject.of(resource, policy)
-    verdict = subject.stored
-    if verdict in (None, NOT_ENABLED) and (problems := read_policy(policy).problems):
-        verdict = Verdict.invalid(problems)
-    if verdict is None or verdict == VALID:
+def _replicas_verdict(policy: PolicyVersion) -> Fault | None:
+    """Return the fault that the policy's Ready condition gives, if any."""
+    if not policy.stored or policy.stored.reason in (VALID.reason, NOT_ENABLED.reason):
         return None
-    name = f"{resource.kind} {'/'.join(filter(None, (subject.namespace, subject.name)))}"
-    if verdict.reason == NOT_ENABLED.reason:
-        message = f"{name} does nothing, since its namespace has not opted in."
-        return Finding(Status.WARNING, message, "Opt it in:", opt_in_command(subject.namespace))
-    is_harmless = verdict.reason == "Invalid" and (
-        read_policy(policy).is_audit or subject.stored == NOT_ENABLED
+    problem = Problem((), policy.stored.message)
+    return Fault(
+        policy.resource.kind, policy.namespace, policy.name, problem, Stops.ALL, policy.stored.reason
     )
-    where = f"-n {subject.namespace} " if subject.namespace else ""
+
+
+def _culprit(fault: Fault) -> tuple[str, str, str]:
+    return fault.kind, fault.namespace, fault.name
+
+
+def _finding(faults: list[Fault]) -> Finding:
+    """Report one object's faults together."""
+    worst = min(faults, key=lambda fault: list(Stops).index(fault.stops))
+    kind, namespace, name = _culprit(worst)
+    where = f"-n {namespace} " if namespace else ""
+    if not name:
+        return Finding(Status.FAILED, worst.message, "Delete some:", f"kubectl {where}get {kind.lower()}")
+    messages = "; ".join(fault.message for fault in faults)
+    subject = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
     return Finding(
-        Status.WARNING if is_harmless else Status.FAILED,
-        f"{name} is {verdict.reason}{'' if is_harmless else ', and its pods fail'}: {verdict.message}",
-        "Correct or delete it:",
-        f"kubectl {where}edit {resource.kind.lower()} {subject.name}",
+        Status.WARNING if worst.stops is Stops.NONE else Status.FAILED,
+        f"{subject} is {worst.reason}, and podtailor refuses {worst.stops}: {messages}",
+        "Correct or delete it, in its file or with:",
+        f"kubectl {where}edit {kind.lower()} {name}",
     )
+
+
+def _idle_namespace_policies(cluster: Cluster) -> Iterator[Finding]:
+    for namespace in sorted(cluster.catalog.namespaces().difference(cluster.opted_in)):
+        if cluster.scope in ("", namespace):
+            for policy in cluster.catalog.policies(namespace):
+                yield Finding(
+                    Status.WARNING,
+                    f"{policy.kind} {namespace}/{policy.name} does nothing: its namespace has not opted in.",
+                    f"{_SHARED_NAMESPACE_ADVICE} Otherwise opt it in:",
+                    opt_in_command(namespace),
+                )
+
+
+def _idle_cluster_policies(cluster: Cluster) -> Iterator[Finding]:
+    """Report cluster policies that select no opted-in namespace. Even with -n, that takes them all."""
+    selector = {"labelSelector": f"{OPT_IN_LABEL} in ({','.join(OPT_IN_VALUES)})"}
+    idle = [policy for policy in cluster.catalog.policies("") if not policy.problems]
+    opted_in = [each["metadata"] for each in cluster.client.list(NAMESPACES, "", selector).items]
+    for policy in idle if opted_in else ():
+        if not any(policy.selects(each["name"], each["labels"]) for each in opted_in):
+            yield Finding(
+                Status.WARNING,
+                f"{policy.kind} {policy.name} does nothing, since it selects no namespace that has opted in.",
+                f"Correct its `namespaces` or `namespaceSelector`. {_SHARED_NAMESPACE_ADVICE}",
+            )

@@ -11,75 +11,75 @@ from podtailor.policy.fragments.substitution import Substitutable
 from podtailor.policy.globs import matches_any
 
 
-class Kind(NamedTuple):
+class ReferencedKind(NamedTuple):
     name: str
     plural: str
     group: str
     versions: tuple[str, ...]  # newest first
     is_namespaced: bool
-    consequence: str  # for a pod, if the object is missing
+    consequence: str  # what happens to a pod that names a missing one
 
 
 class Reference(NamedTuple):
-    kind: Kind
+    kind: ReferencedKind
     name: str
     source: str
-    is_imposed: bool = False  # by a rule in force, so that no author has to ask for it
-    is_for_all: bool = False  # of the namespace's pods
+    is_imposed: bool = False  # A rule in force adds it, so no author has to ask for it.
+    is_for_all: bool = False  # The rule matches every pod that its policy selects.
 
 
 _REFUSED, _PENDING = "is refused", "never starts"
 _KUEUE = ("kueue.x-k8s.io", ("v1beta2", "v1beta1"))
 _CLAIMS = ("resource.k8s.io", ("v1", "v1beta2", "v1beta1", "v1alpha3", "v1alpha2"))
-_CLAIM_TEMPLATE = Kind("ResourceClaimTemplate", "resourceclaimtemplates", *_CLAIMS, True, _PENDING)
+_CLAIM_TEMPLATE = ReferencedKind("ResourceClaimTemplate", "resourceclaimtemplates", *_CLAIMS, True, _PENDING)
 
 # The pod's field; if that is a list, the path in each entry; and the kind that it names.
-_FIELDS: tuple[tuple[Path, Path, Kind], ...] = (
+_FIELDS: tuple[tuple[Path, Path, ReferencedKind], ...] = (
     (
         ("spec", "priorityClassName"),
         (),
-        Kind("PriorityClass", "priorityclasses", "scheduling.k8s.io", ("v1",), False, _REFUSED),
+        ReferencedKind("PriorityClass", "priorityclasses", "scheduling.k8s.io", ("v1",), False, _REFUSED),
     ),
     (
         ("spec", "runtimeClassName"),
         (),
-        Kind("RuntimeClass", "runtimeclasses", "node.k8s.io", ("v1",), False, _REFUSED),
+        ReferencedKind("RuntimeClass", "runtimeclasses", "node.k8s.io", ("v1",), False, _REFUSED),
     ),
     (
         ("spec", "serviceAccountName"),
         (),
-        Kind("ServiceAccount", "serviceaccounts", "", ("v1",), True, _REFUSED),
+        ReferencedKind("ServiceAccount", "serviceaccounts", "", ("v1",), True, _REFUSED),
     ),
     (
         ("spec", "volumes"),
         ("persistentVolumeClaim", "claimName"),
-        Kind("PersistentVolumeClaim", "persistentvolumeclaims", "", ("v1",), True, _PENDING),
+        ReferencedKind("PersistentVolumeClaim", "persistentvolumeclaims", "", ("v1",), True, _PENDING),
     ),
     (("spec", "resourceClaims"), ("resourceClaimTemplateName",), _CLAIM_TEMPLATE),
     (
         ("spec", "resourceClaims"),
         ("resourceClaimName",),
-        Kind("ResourceClaim", "resourceclaims", *_CLAIMS, True, _PENDING),
+        ReferencedKind("ResourceClaim", "resourceclaims", *_CLAIMS, True, _PENDING),
     ),
     (
         ("metadata", "labels", "kueue.x-k8s.io/queue-name"),
         (),
-        Kind("LocalQueue", "localqueues", *_KUEUE, True, _PENDING),
+        ReferencedKind("LocalQueue", "localqueues", *_KUEUE, True, _PENDING),
     ),
     (
         ("metadata", "labels", "kueue.x-k8s.io/priority-class"),
         (),
-        Kind("WorkloadPriorityClass", "workloadpriorityclasses", *_KUEUE, False, _PENDING),
+        ReferencedKind("WorkloadPriorityClass", "workloadpriorityclasses", *_KUEUE, False, _PENDING),
     ),
 )
 
 
 def references_in(settings: Settings, namespace: str) -> Iterator[Reference]:
-    """Every reference that a pod of this namespace could get, those of Audit policies included."""
+    """Yield every reference that a pod with these settings could get, those of Audit policies too."""
     for reference in _as_written(settings, namespace):
         if not isinstance(name := reference.name, Substitutable):
             yield reference
-        elif not name.labels:  # otherwise it differs from pod to pod
+        elif not name.labels:  # A name made from labels differs from pod to pod.
             yield reference._replace(name=name.filled_in(namespace, {}))
 
 
@@ -111,7 +111,7 @@ def _on_request(settings: Settings) -> Iterator[Reference]:
             yield from (Reference(*named, source) for named in _named_by(spec.fragment))
 
 
-def _named_by(fragment: Fragment) -> Iterator[tuple[Kind, str]]:
+def _named_by(fragment: Fragment) -> Iterator[tuple[ReferencedKind, str]]:
     for edit in fragment.edits:
         for path, within, kind in _FIELDS:
             if edit.path == path:

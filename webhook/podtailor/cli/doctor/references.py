@@ -8,26 +8,28 @@ from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.dry_run import probe_pod
 from podtailor.cli.doctor.findings import Finding, Status, unreadable
-from podtailor.cli.doctor.referenced import Kind, Reference, references_in
+from podtailor.cli.doctor.referenced import Reference, ReferencedKind, references_in
 from podtailor.cluster.client import ApiError
-from podtailor.cluster.installed import PODS
-from podtailor.cluster.resources import Resource
+from podtailor.cluster.resources import PODS, Resource
 from podtailor.policy.problems import listing
 
 _CLAIMS_GROUP = "resource.k8s.io"
 
 
-class _Key(NamedTuple):
+class _Use(NamedTuple):
     source: str
-    kind: Kind
+    kind: ReferencedKind
     name: str
 
 
 def references(cluster: Cluster) -> Iterator[Finding]:
-    uses: dict[_Key, dict[str, Reference]] = defaultdict(dict)  # by namespace
-    for namespace, settings in cluster.settings():
-        for reference in references_in(settings, namespace):
-            uses[_Key(reference.source, reference.kind, reference.name)][namespace] = reference
+    uses: dict[_Use, dict[str, Reference]] = defaultdict(dict)  # by namespace
+    if not cluster.opted_in:
+        yield Finding(Status.UNKNOWN, "Not checked, since no namespace here has opted in.")
+        return
+    for scope in cluster.scopes:
+        for reference in references_in(scope.settings, scope.namespace):
+            uses[_Use(reference.source, reference.kind, reference.name)][scope.namespace] = reference
 
     findings: list[Finding] = []
     for kind in dict.fromkeys(key.kind for key in uses):
@@ -40,7 +42,9 @@ def references(cluster: Cluster) -> Iterator[Finding]:
     yield from findings or [Finding(Status.OK, f"Policies and templates name {named}, none missing.")]
 
 
-def _check_kind(cluster: Cluster, kind: Kind, uses: dict[_Key, dict[str, Reference]]) -> Iterator[Finding]:
+def _check_kind(
+    cluster: Cluster, kind: ReferencedKind, uses: dict[_Use, dict[str, Reference]]
+) -> Iterator[Finding]:
     sources = listing({key.source for key in uses}, 3)
     existing = _existing(cluster, kind)
     if existing is not None:
@@ -58,8 +62,8 @@ def _check_kind(cluster: Cluster, kind: Kind, uses: dict[_Key, dict[str, Referen
         yield Finding(Status.WARNING, message, "Install Kueue, or remove the label.")
 
 
-def _existing(cluster: Cluster, kind: Kind) -> set[tuple[str, str]] | None:
-    """The namespace and name of each object, or None if the cluster serves no version of the kind."""
+def _existing(cluster: Cluster, kind: ReferencedKind) -> set[tuple[str, str]] | None:
+    """Return the namespace and name of each object, or None if the cluster doesn't serve the kind."""
     for version in kind.versions:
         resource = Resource(f"{kind.group}/{version}".lstrip("/"), kind.name, kind.plural)
         try:
@@ -72,20 +76,20 @@ def _existing(cluster: Cluster, kind: Kind) -> set[tuple[str, str]] | None:
 
 
 def _drops_claims(cluster: Cluster, namespace: str) -> bool:
-    """Whether a pod loses its claims. With the feature gate off, their API may be served all the same."""
+    """Return whether a pod loses its claims. Their API can be served even with the feature gate off."""
     pod = probe_pod()
     pod["spec"]["resourceClaims"] = [{"name": "probe", "resourceClaimTemplateName": "probe"}]
     return "resourceClaims" not in cluster.client.create(PODS, pod, namespace, dry_run=True)["spec"]
 
 
 def _missing(
-    cluster: Cluster, key: _Key, used: dict[str, Reference], existing: set[tuple[str, str]]
+    cluster: Cluster, key: _Use, used: dict[str, Reference], existing: set[tuple[str, str]]
 ) -> Finding | None:
     kind = key.kind
     lacking = [name for name in used if (name if kind.is_namespaced else "", key.name) not in existing]
     if not lacking:
         return None
-    # A rule for some pods only may never meet one in a namespace that lacks the object.
+    # A rule with a `when` may match no pod in the namespaces that lack the object, so that only warns.
     is_nowhere = len(lacking) == len(used) and not (kind.is_namespaced and cluster.scope)
     stops_pods = any(
         used[name].is_imposed

@@ -1,4 +1,4 @@
-"""Whether the API server is told to call podtailor, has a replica to call, and calls anything before it."""
+"""Checks that the API server calls podtailor, has a replica to call, and calls no other webhook first."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import RESTORE, Finding, Status
 from podtailor.cluster.client import ApiError
-from podtailor.cluster.installed import ENDPOINT_SLICES, PODS, REGISTRATION, SERVICES, route_of
-from podtailor.cluster.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Resource
+from podtailor.cluster.installed import ENDPOINT_SLICES, REGISTRATION, SERVICES, route_of
+from podtailor.cluster.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Resource
 from podtailor.kube.selectors import read_selector, selects
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.problems import listing
@@ -47,9 +47,11 @@ def registration(cluster: Cluster) -> Iterator[Finding]:
         return
     mutating = [webhook for webhook in webhooks if route_of(webhook) == "mutate"]
     warnings = []
-    if cluster.fails_open:
+    if cluster.failure_policy == "Ignore":
         message = "failurePolicy is Ignore: while podtailor is down, pods start untailored and uncapped."
-        warnings.append((message, "Unless that is meant, set `failurePolicy: Fail` and `helm upgrade`."))
+        warnings.append(
+            (message, "Unless that is meant, set `failurePolicy` to Hold or Fail, and `helm upgrade`.")
+        )
     if any(webhook["reinvocationPolicy"] != "IfNeeded" for webhook in mutating):
         message = "reinvocationPolicy is Never, so containers that later webhooks add are missed."
         warnings.append((message, RESTORE))
@@ -90,7 +92,7 @@ def endpoints(cluster: Cluster) -> Iterator[Finding]:
         yield Finding(
             Status.FAILED,
             f"No replica is ready behind Service {namespace}/{name}.{_replica_states(cluster, service)}",
-            'Look at the replicas, and at "When it is down" in docs/reference/operations.md:',
+            "Look at the replicas, and at docs/reference/outages.md:",
             f"kubectl -n {namespace} describe replicasets,pods",
         )
 
@@ -124,7 +126,7 @@ def _for_new_pods(configuration: Json) -> list[Json]:
 
 
 def _unserved(webhooks: list[Json], route: str) -> str:
-    """The kinds of task pod that no webhook sends to this route, in words."""
+    """Name the kinds of task pod that no webhook sends to this route."""
     selectors = [
         read_selector(each.get("objectSelector") or {}) for each in webhooks if route_of(each) == route
     ]
@@ -137,7 +139,7 @@ def _replica_states(cluster: Cluster, service: Json) -> str:
     selector = ",".join(f"{key}={value}" for key, value in (service["spec"].get("selector") or {}).items())
     try:
         pods = list(cluster.client.list(PODS, cluster.namespace, {"labelSelector": selector}).items)
-    except ApiError:  # it only adds detail
+    except ApiError:  # The states only add detail to a finding.
         return ""
     return f" Its pods: {listing(map(_state, pods))}."
 

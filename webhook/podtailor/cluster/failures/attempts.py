@@ -4,10 +4,9 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from podtailor.kube.tree import Json, dig
+from podtailor.policy.annotations.keys import FAILURES
 from podtailor.policy.attempts import attempt_of
-from podtailor.policy.flyte import PREFIX
 
-FAILURES = f"{PREFIX}failures"
 NOTE_PATH = ("metadata", "annotations", FAILURES)
 
 _FLYTE1_GROUP, _FLYTE2_GROUP = "flyte.lyft.com", "flyte.org"

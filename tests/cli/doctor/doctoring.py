@@ -4,6 +4,8 @@ import json
 import re
 from contextlib import contextmanager
 
+import yaml
+
 from tests.cli.explaining import podtailor
 from tests.support.helm import NAMESPACE
 from tests.support.waiting import wait_until
@@ -78,3 +80,26 @@ def removed(api, kind, name, namespace=None):
 def _anew(stored):
     kept = {key: value for key, value in stored["metadata"].items() if key not in ("resourceVersion", "uid")}
     return {**stored, "metadata": kept}
+
+
+def named(api_version, kind, name, **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+@contextmanager
+def stored(api, obj, namespace=None):
+    api.create(obj, namespace)
+    try:
+        yield
+    finally:
+        api.delete(obj["kind"], obj["metadata"]["name"], namespace)
+
+
+def findings(doctor, check, *flags):
+    return {each["message"]: each["status"] for each in doctor.checks(*flags)[check]["findings"]}
+
+
+def config_map(files):
+    return named(
+        "v1", "ConfigMap", "flyte", data={name: yaml.safe_dump(each) for name, each in files.items()}
+    )

@@ -10,7 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.cli.doctoring import MUTATING, Doctor, changed, publish_endpoints, removed
+from podtailor.tls.authority import Authority as OwnAuthority
+from tests.cli.doctor.doctoring import MUTATING, Doctor, changed, publish_endpoints, removed
 from tests.support.controlplane import ControlPlane
 from tests.support.helm import NAMESPACE
 from tests.support.installation import Installation
@@ -71,6 +72,15 @@ def chain(days_left, length=1):
     return links
 
 
+def assert_sound(doctor):
+    # There is no Flyte here, and so nothing for these two checks to read.
+    assert {name for name, status in doctor.statuses().items() if status != "ok"} == {"defaults", "flyte"}
+
+
+def retired_ca():
+    return OwnAuthority.create(3600).certificate.public_bytes(serialization.Encoding.PEM)
+
+
 def test_a_cluster_without_podtailor_is_told_to_install_it(doctor):
     assert "Install the chart" in doctor.finds("registration", "failed", "There is no")["mend"]
     doctor.finds("policies", "failed", "CRD of TailorPolicy is not installed")
@@ -87,6 +97,11 @@ def test_self_managed_faults_that_no_replica_is_there_to_fix(plane, api, doctor)
             assert finding["command"] == "kubectl -n podtailor logs deployment/podtailor"
         with changed(api, MUTATING, "00-podtailor", trusting(Authority().cert, [1])):
             doctor.finds("certificate", "failed", "is not in the caBundle of audit.podtailor.io")
+        [current] = map(base64.b64decode, installation.ca_bundles())
+        with changed(api, MUTATING, "00-podtailor", trusting(current + retired_ca(), [1])):
+            doctor.finds(
+                "certificate", "failed", "audit.podtailor.io still trusts a CA that podtailor has retired"
+            )
         with removed(api, "Secret", "podtailor-ca", NAMESPACE):
             doctor.finds("certificate", "failed", "holds no valid CA")
 
@@ -113,7 +128,9 @@ def test_an_existing_secret_that_is_wrong_in_each_way(plane, api, doctor):
         return changed(api, "Secret", "mine", {"data": {"tls.crt": encoded(pem)}}, NAMESPACE)
 
     with Installation(plane, {"replicas": 1, "certificates": mode}):
-        assert set(doctor.statuses().values()) == {"ok"}
+        assert_sound(doctor)
+        with changed(api, MUTATING, "00-podtailor", trusting(authority.cert + retired_ca())):
+            doctor.finds("certificate", "failed", "still trusts a CA that podtailor has retired")
         with serving(authority.issue("elsewhere.example").cert):
             doctor.finds("certificate", "failed", f"is not for {HOST}")
         with serving(chain(days_left=-1)[0]):
@@ -167,4 +184,4 @@ def test_cert_manager_before_and_after_it_has_issued(plane, api, doctor):
         api.patch(MUTATING, "00-podtailor", trusting(authority.cert, range(10)))
         api.patch("ValidatingWebhookConfiguration", "00-podtailor", trusting(authority.cert))
         installation.start()
-        assert set(doctor.statuses().values()) == {"ok"}
+        assert_sound(doctor)

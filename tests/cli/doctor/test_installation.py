@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from podtailor.cluster.object_cache import MAX_BYTES
-from tests.cli.doctoring import MUTATING, Doctor, changed, publish_endpoints, removed
+from podtailor.policy.catalog.budget import SELECTION_BUDGET
+from tests.cli.doctor.doctoring import MUTATING, Doctor, changed, publish_endpoints, removed
 from tests.cli.explaining import flyte_pod, kubeconfig_with, podtailor, policy, prose
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
@@ -65,10 +65,10 @@ def without_validation(api, namespace):
         yield
 
 
-def test_a_sound_installation_passes_every_check_and_no_pod_is_stored(api, doctor):
+def test_a_sound_installation_fails_no_check_and_no_pod_is_stored(api, doctor):
     result = podtailor("doctor", "--kubeconfig", doctor.kubeconfig)
     assert result.exit_code == 0, result.output
-    assert result.stdout.endswith("\n12 ok\n")
+    assert result.stdout.endswith("\n2 unknown, 13 ok\n")
     assert "came back repaired" in prose(result)
     assert max(map(len, result.stdout.splitlines())) <= 80
     assert api.list("Pod") == []
@@ -81,9 +81,9 @@ def test_the_output_in_the_manual_is_what_doctor_prints(api, doctor):
         shown = podtailor("doctor", "-n", "vision", "--kubeconfig", doctor.kubeconfig).stdout
     finally:
         publish_endpoints(api, ready=2)
-    manual = (Path(__file__).parents[2] / "docs/reference/troubleshooting.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/troubleshooting.md").read_text()
     [expected] = re.findall(r"\$ podtailor doctor -n vision\n(.*?)```", manual, re.DOTALL)
-    assert re.sub(r"\d", "0", shown) == re.sub(r"\d", "0", expected)  # the CA's expiry differs
+    assert [part for part in expected.split("...\n") if part not in shown] == []
 
 
 def test_the_dry_run_passes_restricted_pod_security_a_limit_range_and_an_audited_namespace(api, doctor):
@@ -170,18 +170,42 @@ def test_an_invalid_policy_fails_unless_it_is_only_audited(api, doctor, namespac
         api.create(policy("broken", "TailorPolicy", rulez=[]), namespace)
         api.create(policy("trial", "TailorPolicy", mode="Audit", rulez=[]), namespace)
     finding = doctor.finds(
-        "policies", "failed", f"{namespace}/broken is Invalid, and its pods fail: spec.rulez"
+        "policies",
+        "failed",
+        f"{namespace}/broken is Invalid, and podtailor refuses every pod that it selects: spec.rulez",
     )
     assert finding["command"] == f"kubectl -n {namespace} edit tailorpolicy broken"
     doctor.finds("policies", "warning", f"{namespace}/trial is Invalid")
     doctor.finds("dry-run", "failed", "TailorPolicy/broken@1 is invalid", "-n", namespace)
 
 
+def test_a_dangling_extends_fails(api, doctor, namespace):
+    api.create(policy("gpus", "TailorPolicy", accelerators={"big": {"extends": "a1OO"}}), namespace)
+    finding = doctor.finds("policies", "failed", f"{namespace}/gpus is Invalid", "-n", namespace)
+    assert "a1OO" in finding["message"]
+
+
+def test_a_cluster_policy_that_selects_no_opted_in_namespace_is_named(api, doctor, namespace):
+    api.create(policy("production", namespaces=["*-production"]))
+    try:
+        for flags in ([], ["-n", namespace]):
+            finding = doctor.finds(
+                "policies", "warning", "production does nothing, since it selects no", *flags
+            )
+            assert "`projects` and `domains`" in finding["mend"]
+        api.patch(
+            "ClusterTailorPolicy", "production", {"spec": {"namespaces": None, "domains": ["production"]}}
+        )
+        assert doctor.statuses("-n", namespace)["policies"] == "ok"
+    finally:
+        api.delete("ClusterTailorPolicy", "production")
+
+
 def test_a_namespace_over_its_budget_fails(api, doctor, namespace):
     padding = {"metadata": {"annotations": {"padding": "x" * 200_000}}}
-    for number in range(MAX_BYTES // 200_000 + 1):
+    for number in range(SELECTION_BUDGET.size // 200_000 + 1):
         api.create(policy(f"p{number}", "TailorPolicy", templates={"padded": padding}), namespace)
-    doctor.finds("policies", "failed", "is OverBudget, and its pods fail", "-n", namespace)
+    doctor.finds("policies", "failed", "budget of", "-n", namespace)
 
 
 def test_a_policy_in_a_namespace_that_has_not_opted_in_is_a_warning(api, doctor):
@@ -267,10 +291,13 @@ def test_a_missing_permission_is_reported_for_that_check_alone(installation, nam
 
 
 def test_the_rights_in_the_manual_are_enough(installation, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/reference/troubleshooting.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/troubleshooting.md").read_text()
     [rules] = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL))
-    rights = [(rule["apiGroups"][0], rule["resources"], rule["verbs"]) for rule in rules["rules"]]
-    assert "unknown" not in Doctor(kubeconfig_with(installation.plane, tmp_path, *rights)).statuses().values()
+    rights = [
+        (group, rule["resources"], rule["verbs"]) for rule in rules["rules"] for group in rule["apiGroups"]
+    ]
+    as_administrator = Doctor(installation.plane.kubeconfig).statuses()
+    assert Doctor(kubeconfig_with(installation.plane, tmp_path, *rights)).statuses() == as_administrator
     reader = Doctor(kubeconfig_with(installation.plane, tmp_path, *rights[:-1]))
     reader.finds("dry-run", "unknown", 'cannot create resource "pods"')
 

@@ -1,15 +1,13 @@
-"""doctor's checks of what policies refer to, of a project's defaults, and of Flyte's retry settings."""
+"""doctor's checks of what policies refer to and need, and of a project's defaults."""
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
-import pytest
 import yaml
 
-from tests.cli.doctoring import MUTATING, Doctor, changed
+from tests.cli.doctor.doctoring import Doctor, findings, named, stored
 from tests.cli.explaining import flyte_pod, kubeconfig_with, podtailor, policy
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
-from tests.support.helm import CHART
 from tests.support.installation import ENABLED, Installation
 from tests.support.objects import make_namespace, make_service_account, node, plain_pod
 from tests.support.tools import require
@@ -17,48 +15,6 @@ from tests.support.waiting import wait_until
 
 CLAIMS = {"resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": "one-gpu"}]}
 QUEUED = {"metadata": {"labels": {"kueue.x-k8s.io/queue-name": "team"}}}
-
-
-@pytest.fixture(scope="module")
-def plane():
-    require("etcd", "kube-apiserver", "helm")
-    with ControlPlane() as plane, Installation(plane, {"replicas": 1, "sharedNamespace": "shared"}):
-        make_namespace(plane.api, name="shared")
-        yield plane
-
-
-@pytest.fixture
-def api(plane):
-    return plane.api
-
-
-@pytest.fixture
-def doctor(plane):
-    return Doctor(plane.kubeconfig)
-
-
-@pytest.fixture
-def namespace(api):
-    name = make_namespace(api, ENABLED)
-    yield name
-    api.delete("Namespace", name)
-
-
-def named(api_version, kind, name, **fields):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
-
-
-@contextmanager
-def stored(api, obj, namespace=None):
-    api.create(obj, namespace)
-    try:
-        yield
-    finally:
-        api.delete(obj["kind"], obj["metadata"]["name"], namespace)
-
-
-def findings(doctor, check, *flags):
-    return {each["message"]: each["status"] for each in doctor.checks(*flags)[check]["findings"]}
 
 
 def install_local_queues(api):
@@ -247,69 +203,34 @@ def test_the_platforms_defaults_and_a_limit_ranges_are_not_reported(api, doctor,
     doctor.finds("defaults", "ok", "8 task pods read", "-n", namespace)
 
 
-NOTES = (CHART / "templates" / "NOTES.txt").read_text()
-RECOMMENDED = yaml.safe_load(NOTES[NOTES.index("     propeller:") :].split("\n\n")[0])
-BINARY = {"000-core.yaml": {"propeller": {"create-flyteworkflow-crd": True}}}
-FLYTE_2 = {"000-core.yaml": {"runs": {"server": {"port": 8090}}}}
+def test_a_proposed_policy_is_judged_before_it_is_applied(api, doctor, namespace, tmp_path):
+    def proposal(priority_class):
+        rule = {"name": "urgent", "enforce": {"priorityClassName": priority_class}}
+        return {"domains": ["production"], "rules": [rule]}
+
+    file, values = tmp_path / "policy.yaml", tmp_path / "values.yaml"
+    file.write_text(yaml.safe_dump(policy("proposed", **proposal("missing"))))
+    values.write_text(yaml.safe_dump({"policy": proposal("absent")}))
+    doctor.finds("references", "failed", "no PriorityClass missing", "--config", file)
+    doctor.finds("references", "failed", "no PriorityClass absent", "--values", values)
+    assert doctor.statuses()["references"] == "ok"
+
+    with stored(api, policy("proposed", **proposal("missing"))):
+        file.write_text(yaml.safe_dump(policy("proposed", **proposal("system-cluster-critical"))))
+        assert doctor.statuses()["references"] == "failed"
+        assert doctor.statuses("--config", file)["references"] == "ok"
 
 
-def with_inline(files, inline):
-    return {**files, "100-inline-config.yaml": inline}
+def test_a_proposal_that_takes_away_what_a_stored_policy_extends_fails(api, doctor, namespace, tmp_path):
+    api.create(policy("gpus", "TailorPolicy", accelerators={"big": {"extends": "a100"}}), namespace)
+    (values := tmp_path / "values.yaml").write_text("presets: [gke]")
+    assert doctor.statuses("-n", namespace, "--values", values)["policies"] == "ok"
+    values.write_text("presets: []")
+    doctor.finds("policies", "failed", "a100", "-n", namespace, "--values", values)
 
 
-def queue(retries, **settings):
-    return {"propeller": {"max-workflow-retries": retries, "queue": {"queue": settings}}}
-
-
-FLYTE_CONFIGS = {
-    "flyte-binary's defaults": (
-        BINARY,
-        "warning",
-        "aborts an execution once podtailor is down for about 1 s",
-    ),
-    "what the notes say": (with_inline(BINARY, RECOMMENDED), "ok", "about 53 minutes"),
-    "retries with no delay": (with_inline(BINARY, queue(5000)), "warning", "about 1 s"),
-    "a delay with few retries": (
-        with_inline(BINARY, queue(3, **{"base-delay": "1.5s"})),
-        "warning",
-        "about 10 s",
-    ),
-    "a queue that never delays": (
-        with_inline({"0.yaml": RECOMMENDED}, queue(30, type="bucket")),
-        "warning",
-        "about 1 s",
-    ),
-    "a duration that is none": (with_inline(BINARY, queue(3, **{"base-delay": "soon"})), "unknown", "'soon'"),
-    "Flyte 2's defaults": (FLYTE_2, "warning", "fails a task"),
-    "Flyte 2, made patient": (
-        with_inline(FLYTE_2, {"executor": {"maxSystemFailures": 20000}}),
-        "ok",
-        "20 minutes",
-    ),
-}
-
-
-def config_map(files):
-    return named(
-        "v1", "ConfigMap", "flyte", data={name: yaml.safe_dump(each) for name, each in files.items()}
-    )
-
-
-@pytest.mark.parametrize(("files", "status", "words"), FLYTE_CONFIGS.values(), ids=FLYTE_CONFIGS)
-def test_flytes_retry_settings_are_judged(api, doctor, files, status, words):
-    with stored(api, config_map(files), "shared"):
-        [(message, found)] = findings(doctor, "flyte").items()
-
-    assert (found, words in message) == (status, True), message
-
-
-def test_flyte_is_found_by_its_charts_label_and_matters_only_while_pods_fail_closed(api, doctor, namespace):
-    doctor.finds("flyte", "ok", "were not checked")
-    labelled = config_map(BINARY)
-    labelled["metadata"]["labels"] = {"app.kubernetes.io/name": "flyte-binary"}
-
-    with stored(api, labelled, namespace):
-        assert "base-delay: 5s" in doctor.finds("flyte", "warning", f"Flyte in {namespace} aborts")["mend"]
-        patch = [{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]
-        with changed(api, MUTATING, "00-podtailor", patch):
-            doctor.finds("flyte", "ok", "never sees an outage")
+def test_an_invalid_proposal_is_one_error_with_its_line(doctor, tmp_path):
+    (file := tmp_path / "policy.yaml").write_text(yaml.safe_dump(policy("proposed", rulez=[])))
+    result = podtailor("doctor", "--config", file, "--kubeconfig", doctor.kubeconfig)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "policy.yaml:6: spec.rulez" in result.stderr
