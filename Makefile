@@ -34,9 +34,12 @@ bench: $(READY) ## Measure speed, memory, the limits and fairness; about fifteen
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.tenants
+	$(BIN)/python -m benchmarks.small_replica
+	$(BIN)/python -m benchmarks.failures
 
 faults: $(READY) ## Break a live installation in every way, and count the pods that notice
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.hold
 
 lint: $(READY) ## Check style, types and the import layers
 	$(BIN)/ruff check .
