@@ -7,38 +7,47 @@ import pytest
 from click.testing import CliRunner
 
 from podtailor.cli.main import main
-from podtailor.policy.annotations.reading import READERS
+from podtailor.policy.annotations.keys import AUTHOR_KEYS
 from podtailor.policy.devices.vendors import VENDORS
 from podtailor.policy.spec.models import Accelerator, ClusterGuardrails, ClusterPolicySpec, Gpu
 from podtailor.policy.spec.rule_models import Rule, When
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "certs/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *ROOT.glob("[a-z]*/README.md"),
+    *ROOT.glob("charts/*/README.md"),
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 
 def page(name):
     return (ROOT / "docs/reference" / name).read_text()
 
 
+WITH_POLICIES = [
+    f"{name}.md"
+    for name in ("annotations", "devices", "history", "jobs", "policies", "precedence", "retries")
+]
 EXAMPLES = [
     pytest.param(block, id=f"{name}-{number}")
-    for name in ("annotations.md", "devices.md", "policies.md", "precedence.md", "retries.md")
+    for name in WITH_POLICIES
     for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL))
 ]
 
 
 @pytest.mark.parametrize("block", EXAMPLES)
-def test_each_case_in_the_reference_passes_and_each_policy_lints(block, tmp_path):
+def test_each_policy_in_the_reference_lints(block, tmp_path):
     (tmp_path / "example.yaml").write_text(block)
-    command = ["test"] if block.startswith("- name:") else ["lint", "--strict"]
-    result = CliRunner().invoke(main, [*command, str(tmp_path)])
+    assert not block.startswith("- name:"), "an example should be something to apply, not a test case"
+    result = CliRunner().invoke(main, ["lint", "--strict", str(tmp_path)])
     assert result.exit_code == 0, result.output
 
 
 def test_the_reference_names_every_annotation_and_field():
     models = (ClusterPolicySpec, Rule, When, Gpu, Accelerator, ClusterGuardrails)
     fields = [field.alias for model in models for field in model.model_fields.values()]
-    for name, terms in (("annotations.md", READERS), ("policies.md", fields)):
+    for name, terms in (("annotations.md", AUTHOR_KEYS), ("policies.md", fields)):
         assert [term for term in terms if f"`{term}`" not in page(name)] == []
 
 
@@ -55,6 +64,10 @@ def test_the_readme_shows_what_its_commands_print(block, monkeypatch):
     monkeypatch.chdir(ROOT)
     command, _, output = block.partition("\n")
     assert CliRunner().invoke(main, command.split()[1:], env={"COLUMNS": "80"}).stdout == output
+
+
+def test_the_manual_stays_short():
+    assert sum(len(path.read_text().split()) for path in ROOT.glob("docs/**/*.md")) < 26_000
 
 
 def anchors(path):
