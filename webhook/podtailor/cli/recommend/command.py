@@ -64,7 +64,9 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> int:
     required=True,
     help="The address of Prometheus, Thanos, Mimir or VictoriaMetrics.",
 )
-@click.option("-n", "--namespace", metavar="NS", callback=check_namespace_name, help="Otherwise, every namespace.")
+@click.option(
+    "-n", "--namespace", metavar="NS", callback=check_namespace_name, help="Otherwise, every namespace."
+)
 @click.option(
     "--since",
     envvar="PODTAILOR_SINCE",
