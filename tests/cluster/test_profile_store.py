@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from podtailor.cli.main import main
-from podtailor.cluster.profile_store import Change, ProfileStore
+from podtailor.cluster.profile_store import ProfileChange, ProfileStore
 from podtailor.history.profiles import profile_name, profile_object, stored_runs
 from podtailor.history.runs import DAY_SECONDS, history_of
 from tests.history.builders import TASK, run
@@ -37,14 +37,14 @@ def stored(api, task):
 
 def test_new_runs_join_the_stored_ones_and_none_counts_twice(api, task, merge):
     first, second, third = run(30, day=98), run(day=99), run(day=100)
-    assert merge(first, second).changes == {Change.CREATED: 1}
+    assert merge(first, second).changes == {ProfileChange.CREATED: 1}
     api.patch("TaskProfile", profile_name(task), {"metadata": {"labels": {"team": "a"}}}, task.namespace)
-    assert merge(second, third).changes == {Change.UPDATED: 1}
+    assert merge(second, third).changes == {ProfileChange.UPDATED: 1}
     profile = stored(api, task)
     assert stored_runs(profile["spec"]) == [third, second, first]
     assert (profile["spec"]["requests"]["memory"], profile["metadata"]["labels"]["team"]) == ("53Gi", "a")
 
-    assert merge(third).changes == {Change.UNCHANGED: 1}
+    assert merge(third).changes == {ProfileChange.UNCHANGED: 1}
     assert stored(api, task) == profile
 
 
@@ -69,7 +69,7 @@ def test_runs_that_another_command_stores_meanwhile_are_kept(api, client, task, 
             merge(theirs)
             return listing
 
-    assert merge(ours, client=Overtaken()).changes == {Change.UPDATED: 1}
+    assert merge(ours, client=Overtaken()).changes == {ProfileChange.UPDATED: 1}
     assert stored_runs(stored(api, task)["spec"]) == [theirs, ours, *earlier]
 
 
@@ -83,8 +83,8 @@ def test_only_our_own_profiles_go_after_ninety_days_without_a_run(api, task, mer
         profile = profile_object(task._replace(name=name), [run(day=day)])
         api.create(profile if is_ours else profile | {"metadata": {"name": name}}, task.namespace)
     assert merge(run(day=100), to=task._replace(name="back")).changes == {
-        Change.REMOVED: 1,
-        Change.UPDATED: 1,
+        ProfileChange.REMOVED: 1,
+        ProfileChange.UPDATED: 1,
     }
     left = {each["spec"]["task"] for each in api.list("TaskProfile", task.namespace)}
     assert left == {"recent", "theirs", "back"}
@@ -104,14 +104,14 @@ def test_a_profile_that_someone_has_edited_is_left_alone(api, task, merge, chang
     merge(run(day=99))
     edited = api.patch("TaskProfile", profile_name(task), change, task.namespace)
     result = merge(run(day=100))
-    assert (result.changes, result.failures) == ({Change.LEFT_ALONE: 1}, [])
+    assert (result.changes, result.failures) == ({ProfileChange.LEFT_ALONE: 1}, [])
     assert words in result.warnings[0]
     assert stored(api, task) == edited
 
 
 def test_a_namespace_that_is_gone_is_no_failure(task, merge):
     result = merge(run(day=100), to=task._replace(namespace="gone"))
-    assert (result.changes, result.failures) == ({Change.NO_NAMESPACE: 1}, [])
+    assert (result.changes, result.failures) == ({ProfileChange.NO_NAMESPACE: 1}, [])
 
 
 def test_kubectl_get_shows_the_sizes_beside_the_evidence(api, task, merge):

@@ -65,7 +65,7 @@ def test_the_label_the_note_and_the_record_say_what_happened():
         "profile": "train",
         **EVIDENCE,
     }
-    assert read_note(decision.pod)[1:3] == ("train", 37)
+    assert read_note(decision.pod["metadata"]["annotations"][NOTE]).evidence.startswith("from 37 runs")
     changes = record(decision.pod)["changes"]["rule history sizeFromHistory (ClusterTailorPolicy/fleet@1)"]
     assert changes["spec.containers[job].resources.requests.memory"] == "64Gi"
     assert decision.sized == {"cpu": (8, 3), "memory": (64 * 2**30, 18 * 2**30)}

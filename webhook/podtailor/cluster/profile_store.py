@@ -28,7 +28,7 @@ WRITERS = 4
 MAX_TRIES = 5
 
 
-class Change(StrEnum):
+class ProfileChange(StrEnum):
     CREATED = "created"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -43,13 +43,13 @@ class Stored:
 
     histories: dict[SizedTask, list[Run]]  # with the runs that were stored before
     had_profiles: bool = False
-    changes: Counter[Change] = field(default_factory=Counter)
+    changes: Counter[ProfileChange] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
 
-Write = Callable[[], Change]
-Writes = Sequence[Future[Change]]
+Write = Callable[[], ProfileChange]
+Writes = Sequence[Future[ProfileChange]]
 
 
 class ProfileStore:
@@ -70,7 +70,7 @@ class ProfileStore:
         self,
         histories: Mapping[SizedTask, list[Run]],
         now: float,
-        track: Callable[[Writes], Iterable[Future[Change]]] = iter,
+        track: Callable[[Writes], Iterable[Future[ProfileChange]]] = iter,
     ) -> Stored:
         """Store each task's new runs, and remove our profiles that have had none for 90 days."""
         stored = Stored(dict(histories))
@@ -107,16 +107,16 @@ class ProfileStore:
             if (task := _task_of(metadata["namespace"], profile)) and task in unmatched:
                 unmatched.remove(task)
                 if not _merge_stored_runs(stored, task, obj):
-                    stored.changes[Change.LEFT_ALONE] += 1
+                    stored.changes[ProfileChange.LEFT_ALONE] += 1
                 elif profile_spec(task, stored.histories[task]) == obj["spec"]:
-                    stored.changes[Change.UNCHANGED] += 1
+                    stored.changes[ProfileChange.UNCHANGED] += 1
                 else:
                     writes.append(partial(self._write, stored, task, metadata))
             elif _is_ours(obj) and profile.last_run and profile.last_run < oldest.date():
                 writes.append(partial(self._remove, metadata))
         return [*writes, *(partial(self._write, stored, task, None) for task in sorted(unmatched))]
 
-    def _write(self, stored: Stored, task: SizedTask, metadata: Json | None) -> Change:
+    def _write(self, stored: Stored, task: SizedTask, metadata: Json | None) -> ProfileChange:
         """Create a profile, or update the one with this metadata. After a conflict, merge and try again."""
         name = metadata["name"] if metadata else profile_name(task)
         for _ in range(MAX_TRIES):
@@ -124,32 +124,32 @@ class ProfileStore:
             try:
                 if metadata:
                     self._client.replace(TASK_PROFILES, obj | {"metadata": metadata}, task.namespace)
-                    return Change.UPDATED
+                    return ProfileChange.UPDATED
                 self._client.create(TASK_PROFILES, obj, task.namespace)
-                return Change.CREATED
+                return ProfileChange.CREATED
             except ApiError as error:
                 if not metadata and (
                     error.status == HTTPStatus.NOT_FOUND or "being terminated" in str(error)
                 ):
-                    return Change.NO_NAMESPACE
+                    return ProfileChange.NO_NAMESPACE
                 if error.status != HTTPStatus.CONFLICT:
                     raise
             current = self._client.get(TASK_PROFILES, name, task.namespace)
             if not _merge_stored_runs(stored, task, current):
-                return Change.LEFT_ALONE
+                return ProfileChange.LEFT_ALONE
             metadata = current["metadata"]
         raise ApiError(f"TaskProfile {task.namespace}/{name} kept changing", HTTPStatus.CONFLICT)
 
-    def _remove(self, metadata: Json) -> Change:
+    def _remove(self, metadata: Json) -> ProfileChange:
         unchanged = {"preconditions": {name: metadata[name] for name in ("uid", "resourceVersion")}}
         try:
             self._client.delete(TASK_PROFILES, metadata["name"], metadata["namespace"], unchanged)
         except ApiError as error:
             if error.status == HTTPStatus.CONFLICT:
-                return Change.LEFT_ALONE
+                return ProfileChange.LEFT_ALONE
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
-        return Change.REMOVED
+        return ProfileChange.REMOVED
 
 
 def _merge_stored_runs(stored: Stored, task: SizedTask, obj: Json) -> bool:

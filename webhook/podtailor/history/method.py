@@ -12,10 +12,11 @@ MIB = 2**20
 MIN_RUNS = 3
 MIN_MEMORY_REQUEST = 256 * MIB
 # Scrapes miss short spikes, and inputs grow.
-MARGIN = Fraction(11, 10)
+MEMORY_MARGIN = Fraction(11, 10)
 # The fewer the runs, the likelier that the next is the largest yet. This, divided by their number, is added.
 FEW_RUNS_MARGIN = 2
-CPU_PERCENTILE = Fraction(9, 10)
+# On a busy node a task can use no more cpu than it requests. With no margin, each round would lower it again.
+CPU_MARGIN = Fraction(21, 20)
 
 
 class Recommendation(NamedTuple):
@@ -51,13 +52,13 @@ def _memory_limit(asked: Asked, history: Sequence[Run]) -> int:
 
 def _memory_request(asked: Asked, history: Sequence[Run]) -> int:
     largest = max(max(run.peak_bytes, asked.memory_bytes if run.was_killed else 0) for run in history)
-    with_margin = largest * (MARGIN + Fraction(FEW_RUNS_MARGIN, len(history)))
+    with_margin = largest * (MEMORY_MARGIN + Fraction(FEW_RUNS_MARGIN, len(history)))
     return max(ceil(with_margin / MIB) * MIB, MIN_MEMORY_REQUEST)
 
 
 def _cpu_request(asked: Asked, history: Sequence[Run]) -> int | None:
-    uses = sorted(run.millicores for run in history if run.millicores is not None)
+    """Cover the mean use, not the largest: a run that wants more borrows what its neighbours leave idle."""
+    uses = [run.millicores for run in history if run.millicores is not None]
     if len(uses) < MIN_RUNS or not asked.millicores:
         return None
-    usual = uses[ceil(CPU_PERCENTILE * len(uses)) - 1]
-    return min(max(ceil(usual * MARGIN), 1), asked.millicores)
+    return min(max(ceil(sum(uses) * CPU_MARGIN / len(uses)), 1), asked.millicores)

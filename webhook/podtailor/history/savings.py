@@ -7,12 +7,10 @@ from typing import NamedTuple
 
 from podtailor.history.method import Recommendation, recommend_sizes
 from podtailor.history.runs import MAX_RUNS, Run, SizedTask, history_of
-from podtailor.policy.spec.profile import Asked
+from podtailor.policy.spec.profile import MAX_REDUCTION, Asked
 
 _GIB_HOUR = 2**30 * 3600
 _CORE_HOUR = 1000 * 3600
-# The webhook never gives a pod less than its own request divided by this.
-_MAX_CUT = 4
 # A general-purpose node has this much memory for each core.
 _GIB_PER_CORE = 4
 
@@ -24,6 +22,7 @@ class Reservation(NamedTuple):
     memory_bytes: int
     has_memory_limit: bool = True
     has_gpu: bool = False
+    may_be_sized: bool = False  # a rule with `sizeFromHistory` matched its pod
 
 
 class EndedRun(NamedTuple):
@@ -133,11 +132,17 @@ def estimate(task: SizedTask, tally: TaskTally, history: list[Run]) -> Estimate:
 def _granted(asked: Asked, sizes: Recommendation, own: Reservation) -> Reservation:
     """Predict the requests that the webhook would give a first attempt, under a rule with no caps."""
     ceiling = (own.has_memory_limit and sizes.memory_limit) or asked.memory_bytes
+    # Neither a pod with a GPU is lowered, nor a retry, which shows by having grown past the ceiling.
+    may_lower = not own.has_gpu and own.memory_bytes <= ceiling
+
+    def least(request: int, asked_for: int) -> int:
+        # A request that history has lowered already is not divided again.
+        unsized = asked_for if own.may_be_sized else request
+        return min(request, unsized // MAX_REDUCTION) if may_lower else request
+
+    millicores = min(sizes.millicores or own.millicores, own.millicores)
     memory = min(sizes.memory_request or own.memory_bytes, ceiling)
-    millicores = sizes.millicores or own.millicores
-    # A pod that was given more than the ceiling was a retry that had grown.
-    cut = 1 if own.has_gpu or own.memory_bytes > ceiling else _MAX_CUT
     return own._replace(
-        millicores=min(max(millicores, own.millicores // cut), own.millicores),
-        memory_bytes=max(memory, own.memory_bytes // cut),
+        millicores=max(millicores, least(own.millicores, asked.millicores)),
+        memory_bytes=max(memory, least(own.memory_bytes, asked.memory_bytes)),
     )

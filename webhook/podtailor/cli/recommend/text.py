@@ -7,6 +7,7 @@ from podtailor.cli.page import Page
 from podtailor.history.method import MIN_RUNS
 from podtailor.history.runs import DAY_SECONDS
 from podtailor.history.savings import Estimate, Hours, by_gain, total
+from podtailor.policy.spec.profile import rounded_memory
 
 MAX_SAVERS = 15
 MAX_GROWERS = 10
@@ -66,13 +67,13 @@ def _print_task(estimate: Estimate) -> None:
 
     peak = max((run.peak_bytes for run in estimate.history), default=0)
     _print_resource(
-        "memory", "GiB-h", _memory, peak, usual.memory_bytes, granted.memory_bytes, estimate.memory
+        "memory", "GiB-h", rounded_memory, peak, usual.memory_bytes, granted.memory_bytes, estimate.memory
     )
     if usual.millicores:
         mean = estimate.mean_millicores
         _print_resource("cpu", "core-h", _cores, mean, usual.millicores, granted.millicores, estimate.cpu)
     if estimate.sizes.memory_limit and usual.has_memory_limit:
-        before, after = _memory(task.asked.memory_bytes), _memory(estimate.sizes.memory_limit)
+        before, after = rounded_memory(task.asked.memory_bytes), rounded_memory(estimate.sizes.memory_limit)
         say((f"  Its memory limit would be raised from {before} to {after}.", "yellow"))
     if usual.has_gpu:
         say(("  Its requests are not lowered, since it has a GPU.", "dim"))
@@ -122,11 +123,6 @@ def _bar(used: float, before: float, after: float) -> list[Part]:
     rest = _BAR_CELLS - max(common, in_use)
     lengths = in_use, max(common - in_use, 0), rest * (after <= before), rest * (after > before)
     return [(character * length, style) for (character, style), length in zip(_cells(), lengths, strict=True)]
-
-
-def _memory(amount: float) -> str:
-    power = min(max((int(amount).bit_length() - 1) // 10, 2), 4)
-    return f"{_figure(amount / 1024**power)}{'MGT'[power - 2]}i".replace(",", "")
 
 
 def _cores(millicores: float) -> str:

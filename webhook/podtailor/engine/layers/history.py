@@ -22,12 +22,16 @@ from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
 from podtailor.policy.fragments.layers import Layer, LayerId, LayerKind, Rank
 from podtailor.policy.fragments.merge_rules import Assign
 from podtailor.policy.lazy import lazy
-from podtailor.policy.spec.profile import ASKED_LABEL, TASK_LABELS, TASK_PROFILE, Asked, Profile
+from podtailor.policy.spec.profile import (
+    ASKED_LABEL,
+    MAX_REDUCTION,
+    TASK_LABELS,
+    TASK_PROFILE,
+    Asked,
+    Profile,
+)
 
 Sizes = dict[tuple[str, str], Quantity]  # (resource, side) → amount
-
-# However little a task has used, its request is divided by no more than this.
-_MAX_REDUCTION = 4
 
 
 def add_history(draft: Draft, plan: Plan) -> None:
@@ -73,7 +77,7 @@ def _belongs_to_a_job(draft: Draft) -> bool:
 
 def _undo_earlier_sizing(draft: Draft, plan: Plan, primary: Container) -> list[tuple[str, str]]:
     """Make the layers see the amounts from before an earlier admission's sizing. Return which those are."""
-    if SIZED_FROM not in draft.annotations or not (note := read_note(draft.original)):
+    if not (note := read_note(draft.annotations.get(SIZED_FROM))):
         return []
     earlier, restored = plan.resources.earlier_amounts, []
     for (name, side), (before, after) in note.amounts.items():
@@ -212,7 +216,7 @@ class _Sizer:
 
 def _least_request(name: str, own: int) -> int:
     unit = 1 if name == "cpu" else 1000  # a thousandth of a core, or a byte
-    return min(-(-own // (_MAX_REDUCTION * unit)) * unit, own)
+    return min(-(-own // (MAX_REDUCTION * unit)) * unit, own)
 
 
 def _spelt(name: str, milli: int, known: list[Quantity | None]) -> Quantity:

@@ -11,8 +11,9 @@ import orjson
 
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import SIDES
-from podtailor.kube.tree import Json, dig
+from podtailor.kube.tree import Json
 from podtailor.policy.annotations.keys import SIZED_FROM
+from podtailor.policy.spec.profile import rounded_memory
 
 RESOURCES = ("cpu", "memory")
 NOTE_PATH = ("metadata", "annotations", SIZED_FROM)
@@ -26,6 +27,14 @@ class SizingNote(NamedTuple):
     runs: int  # 0 for a profile that was written by hand
     largest_peak: Quantity | None
 
+    @property
+    def evidence(self) -> str:
+        """Words such as `from 37 runs; the largest used 15.6Gi`."""
+        if not self.runs:
+            return "from a profile that lists no runs"
+        peak = self.largest_peak and f"; the largest used {rounded_memory(self.largest_peak.milli / 1000)}"
+        return f"from {self.runs:,} run{'s' * (self.runs != 1)}{peak or ''}"
+
     def write(self) -> str:
         """Return text such as `{"memory":{"requests":["64Gi","18Gi"]},"profile":"train","runs":37}`."""
         note: Json = {"profile": self.profile, "runs": self.runs}
@@ -36,9 +45,8 @@ class SizingNote(NamedTuple):
         return orjson.dumps(note, option=orjson.OPT_SORT_KEYS).decode()
 
 
-def read_note(pod: Json) -> SizingNote | None:
-    """Return the pod's note, or None if it has none or the note is malformed."""
-    text = dig(pod, NOTE_PATH)
+def read_note(text: str | None) -> SizingNote | None:
+    """Read the annotation's value. Return None if there is none, or it is malformed."""
     if not text or len(text) > _MAX_LENGTH:
         return None
     try:

@@ -20,6 +20,8 @@ TASK_PROFILE = "TaskProfile"
 ASKED_LABEL = "podtailor.io/asked"
 # Flyte's labels that name a task, in the order of ProfileKey's fields.
 TASK_LABELS = ("project", "domain", "task-name")
+# However little a task has used, its request is divided by no more than this.
+MAX_REDUCTION = 4
 
 
 class Asked(NamedTuple):
@@ -57,6 +59,13 @@ def memory_text(memory_bytes: int) -> str:
         if memory_bytes % 1000**power == 0
     )
     return min((from_milli(memory_bytes * 1000, binary=True).text, *decimal), key=len)
+
+
+def rounded_memory(memory_bytes: float) -> str:
+    """Spell an amount of memory for people, to about three digits: `15.6Gi`."""
+    power = min(max((int(memory_bytes).bit_length() - 1) // 10, 2), 4)
+    amount = round(memory_bytes / 1024**power, 2)
+    return f"{amount:{'.0f' if amount >= 99.95 else '.3g'}}{'MGT'[power - 2]}i"
 
 
 def _above_zero(amount: Quantity) -> Quantity:
