@@ -16,19 +16,26 @@ def test_requests_wait_for_three_runs():
 
 @pytest.mark.parametrize(("runs", "request_gi"), [(4, 16), (5, 15), (10, 13), (20, 12)])
 def test_the_memory_request_is_the_largest_peak_with_a_margin_that_shrinks_with_more_runs(runs, request_gi):
-    assert sizes(run(10), *(run(1) for _ in range(runs - 1))) == Recommendation(1100, request_gi * GI)
+    assert sizes(run(10), *(run(1) for _ in range(runs - 1))) == Recommendation(1050, request_gi * GI)
 
 
 def test_the_memory_request_is_at_least_256mi_and_at_most_the_limit():
     assert sizes(*(run(0.01) for _ in range(3))).memory_request == 256 * MI
-    assert sizes(*(run(60) for _ in range(3))) == Recommendation(1100, 64 * GI)
+    assert sizes(*(run(60) for _ in range(3))) == Recommendation(1050, 64 * GI)
     assert sizes(*(run(0.01) for _ in range(3)), asked=Asked(0, 100 * MI)) == Recommendation(None, 100 * MI)
 
 
-def test_cpu_is_the_ninetieth_percentile_with_a_margin_and_never_above_what_was_asked():
-    assert sizes(*(run(cores=tenths / 10) for tenths in range(1, 21))).millicores == 1980
+def test_cpu_is_the_mean_use_with_a_margin_and_never_above_what_was_asked():
+    assert sizes(*(run(cores=tenths / 10) for tenths in range(1, 21))).millicores == 1103
     assert sizes(*(run(cores=12) for _ in range(3))).millicores == 8000
     assert sizes(*(run(cores=0) for _ in range(3))).millicores == 1
+
+
+def test_cpu_does_not_sink_round_by_round_where_a_busy_node_holds_tasks_to_their_request():
+    request = 2
+    for _ in range(10):
+        request = sizes(*(run(cores=min(need, request)) for need in (2.9, 3, 3.1))).millicores / 1000
+    assert request == 3.15
 
 
 def test_a_run_whose_cpu_is_unknown_is_not_taken_for_idle():
@@ -63,4 +70,4 @@ def test_one_kill_is_forgotten_after_fifty_more_runs():
 
 
 def test_a_resource_that_the_task_does_not_ask_for_gets_no_size():
-    assert sizes(*(run() for _ in range(3)), asked=Asked(2000, 0)) == Recommendation(1100)
+    assert sizes(*(run() for _ in range(3)), asked=Asked(2000, 0)) == Recommendation(1050)

@@ -91,7 +91,7 @@ def played(tmp_path_factory):
     return Played(sizes, list(map(read_profile, profiles)))
 
 
-AS_TYPED, LOWERED = Size(8, 64, 64), Size(3.3, 22.8, 64)
+AS_TYPED, LOWERED = Size(8, 64, 64), Size(3.15, 22.8, 64)
 
 
 def test_history_stays_under_the_size_that_was_typed(played):
@@ -108,20 +108,20 @@ def test_a_task_with_no_limit_gets_none_and_does_not_shrink_round_by_round(playe
 
 
 def test_a_newly_typed_size_starts_a_new_history(played):
-    assert played.sizes["retyped"] == [AS_TYPED, LOWERED, Size(8, 32, 32), *[Size(3.3, 22.8, 32)] * 2]
+    assert played.sizes["retyped"] == [AS_TYPED, LOWERED, Size(8, 32, 32), *[Size(3.15, 22.8, 32)] * 2]
 
 
 @pytest.mark.parametrize("task", ["hungry", "kills-unseen"])
 def test_a_task_climbs_once_and_stays_up_when_its_kills_are_forgotten(played, task):
-    assert played.sizes[task] == [AS_TYPED, *[Size(3.3, 114, 128)] * 4]
+    assert played.sizes[task] == [AS_TYPED, *[Size(3.15, 114, 128)] * 4]
 
 
 def test_one_kill_is_forgotten(played):
-    assert played.sizes["one-kill"] == [AS_TYPED, Size(3.3, 79.8, 128), *[LOWERED] * 3]
+    assert played.sizes["one-kill"] == [AS_TYPED, Size(3.15, 79.8, 128), *[LOWERED] * 3]
 
 
 def test_page_cache_that_fills_every_limit_does_not_ratchet_it_up(played):
-    assert played.sizes["page-cache"] == [AS_TYPED, *[Size(3.3, 128, 128)] * 4]
+    assert played.sizes["page-cache"] == [AS_TYPED, *[Size(3.15, 128, 128)] * 4]
 
 
 def test_no_task_is_raised_past_the_rules_max(played):

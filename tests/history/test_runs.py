@@ -77,11 +77,12 @@ def test_each_task_and_size_has_a_valid_name_of_its_own():
 @pytest.mark.parametrize(
     ("reservation", "peak_gi", "memory_gi", "cores"),
     [
-        pytest.param(Reservation(8000, 64 * GI), 20, 24, 3.3, id="lowered"),
-        pytest.param(Reservation(8000, 64 * GI), 1, 16, 3.3, id="to no less than a quarter"),
+        pytest.param(Reservation(8000, 64 * GI), 20, 24, 3.15, id="lowered"),
+        pytest.param(Reservation(8000, 64 * GI), 1, 16, 3.15, id="to no less than a quarter"),
+        pytest.param(Reservation(3150, 16 * GI, may_be_sized=True), 1, 16, 3.15, id="and only once"),
         pytest.param(Reservation(1000, 8 * GI), 20, 24, 1, id="only memory is raised"),
         pytest.param(Reservation(8000, 64 * GI, has_gpu=True), 20, 64, 8, id="a GPU"),
-        pytest.param(Reservation(8000, 64 * GI, has_memory_limit=False), 100, 64, 3.3, id="no limit"),
+        pytest.param(Reservation(8000, 64 * GI, has_memory_limit=False), 100, 64, 3.15, id="no limit"),
     ],
 )
 def test_the_estimate_is_what_the_webhook_would_give(reservation, peak_gi, memory_gi, cores):

@@ -32,7 +32,7 @@ def test_text_ranks_the_tasks_with_bars_kills_and_totals_and_needs_no_cluster(re
     assert lines[0] == "21 runs of 4 tasks in the last day"
     assert [line.split()[0] for line in lines if "vision/production" in line] == ["train", "prepare", "join"]
     assert "memory ██████▒▒············ 20Gi 64Gi → 26Gi -380 GiB-h" in lines
-    assert "cpu █████▒·············· 2 8 → 2.2 -58 core-h" in lines
+    assert "cpu █████··············· 2 8 → 2.1 -59 core-h" in lines
     assert "join vision/production in vision, 4 runs, 4 killed" in lines
     assert "Its memory limit would be raised from 8Gi to 16Gi." in lines
     assert any(line.endswith("38% 1,120 GiB-hours -381 (-34%)") for line in lines)
@@ -53,7 +53,7 @@ def test_yaml_is_a_valid_profile_for_each_task(recommend):
     assert profiles["train"]["metadata"]["namespace"] == "vision"
     sizes = {task: (obj["spec"].get("requests"), obj["spec"].get("limits")) for task, obj in profiles.items()}
     assert sizes == {
-        "train": ({"cpu": "2200m", "memory": "26Gi"}, None),
+        "train": ({"cpu": "2100m", "memory": "26Gi"}, None),
         "prepare": ({"cpu": "8", "memory": "60Gi"}, None),
         "join": ({"cpu": "1", "memory": "13108Mi"}, {"memory": "16Gi"}),
         "new": (None, None),
