@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import orjson
 
 from benchmarks.workload import flyte_pod, ray_job
+from podtailor.policy.catalog.budget import BUDGETS
+from podtailor.policy.catalog.objects import NAMESPACE_POLICY
 from podtailor.server.admission import SMALL_POLICY_BYTES
 from tests.support.api import Json
 
@@ -53,7 +55,7 @@ def _audits() -> list[Json]:
 
 
 def tenants() -> Iterator[Tenant]:
-    # Five of them are just short enough for the event loop.
+    # Five of them are just short enough for the event loop. Each matches the task's name, and has an effect.
     entries = ({f"*{glob}*": {"cpu": "1"} for glob in _wide_globs(seed)[:5]} for seed in range(200))
     yield Tenant("wide globs in `tasks`", [asking(tasks=orjson.dumps(each).decode()) for each in entries])
 
@@ -73,6 +75,11 @@ def tenants() -> Iterator[Tenant]:
     allowed = [glob for seed in range(200) for glob in _wide_globs(seed)]
     policy = {"accelerators": {"a100": {}}, "guardrails": {"allowedAccelerators": allowed}}
     yield Tenant("wide globs in `allowedAccelerators`", [asking(accelerator="a100")], [policy])
+
+    # These are matched on the event loop, and the templates send each review on to a worker.
+    globs = [f"*{'?' * 3}{n:03x}*" for n in range(BUDGETS[NAMESPACE_POLICY].globs // 9)]
+    bulk = {"templates": {f"t{n:x}": {} for n in range(SMALL_POLICY_BYTES // 8)}}
+    yield Tenant("the most globs in `projects`", [asking()], [{"projects": globs}, bulk], connections=150)
 
     accelerators = {"accelerators": {f"a{n}": {"maxCount": 8} for n in range(24_000)}}
     yield Tenant("24,000 accelerators and 190 audits", [asking(accelerator="a7")], [accelerators, *_audits()])

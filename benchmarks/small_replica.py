@@ -15,7 +15,6 @@ from benchmarks.heavy_tenants import Tenant, asking
 from benchmarks.load import Target
 from benchmarks.tenants import flood
 from benchmarks.workload import ray_job, review, tailor_policy
-from tests.support.api import Json
 from tests.support.server import Server
 
 # As the kernel enforces a container's limit of 250m.
@@ -28,21 +27,17 @@ LADDER = orjson.dumps(
 ).decode()
 LADDERS = [asking(seed, **{"on-retry": LADDER}) for seed in range(PODS)]
 PLAIN = [asking(seed) for seed in range(PODS)]
-ROWS = [
-    (LADDERS, Tenant("ladders, beside two map tasks", PLAIN, namespaces=2, seconds=FLOOD_SECONDS)),
-    (
-        PLAIN,
-        Tenant(
-            "plain pods, beside three's large RayJobs",
-            [ray_job(*map(asking, range(64)))],
-            connections=12,
-            namespaces=3,
-            seconds=FLOOD_SECONDS,
-        ),
-    ),
-]
+MAP_TASK = Tenant("a map task", PLAIN, seconds=FLOOD_SECONDS)
+RAY_JOBS = Tenant("large RayJobs", [ray_job(*map(asking, range(64)))], connections=12, seconds=FLOOD_SECONDS)
 
-_ROW = "  {:<42}{:>8}{:>8}  {}"
+# The pods that are timed, what keeps the replica busy meanwhile, and in which namespaces.
+ROWS = {
+    "ladders, beside two namespaces' map tasks": (LADDERS, MAP_TASK, ["a", "b"]),
+    "plain pods, beside three's large RayJobs": (PLAIN, RAY_JOBS, ["a", "b", "c"]),
+    "plain pods, beside their own namespace's": (PLAIN, RAY_JOBS, [NAMESPACE]),  # as on Flyte 2
+}
+
+_ROW = "  {:<44}{:>8}{:>8}{:>8}  {}"
 
 
 @contextmanager
@@ -71,27 +66,34 @@ def throttled(pid: int) -> Iterator[None]:
         raise SystemExit("a worker was replaced, and so escaped the throttle")
 
 
-def try_row(processes: ProcessPoolExecutor, pods: list[Json], others: Tenant) -> None:
+def try_row(processes: ProcessPoolExecutor, row: str) -> None:
     """Send the pods all at once, again and again. `Target` ends the run if one is refused."""
-    namespaces = [f"other-{number}" for number in range(others.namespaces)]
-    with Server([tailor_policy(name) for name in (NAMESPACE, *namespaces)]) as server:
+    pods, others, namespaces = ROWS[row]
+    with Server([tailor_policy(name) for name in {NAMESPACE, *namespaces}]) as server:
         wait_for_workers(server)
         target = Target(server.port, [("/mutate?timeout=10s", review(pod, NAMESPACE)) for pod in pods])
+        replica = psutil.Process(server.process.pid)
+        before = sum(replica.cpu_times()[:2])
+        target.load(10 * PODS, PODS)
+        work = (sum(replica.cpu_times()[:2]) - before) / 10 / SHARE
         with throttled(server.process.pid):
             alone = max(target.load(PODS, PODS).seconds for _ in range(5))
             flooding, beside = processes.submit(flood, server.port, others, namespaces), []
             while not flooding.done():
                 beside.append(target.load(PODS, PODS).seconds)
     endings = ", ".join(f"{count} {ending}" for ending, count in flooding.result().items())
-    print(_ROW.format(others.name, f"{alone:.2f}", f"{max(beside):.2f}", endings), flush=True)
+    print(
+        _ROW.format(row, *(f"{seconds:.2f}" for seconds in (work, alone, max(beside))), endings), flush=True
+    )
 
 
 def main() -> None:
-    print(f"Most seconds for {PODS} pods together, on a quarter of a core. A 429 ends the run.")
-    print(_ROW.format("", "alone", "beside", "The others' reviews"))
+    print(f"Seconds for {PODS} pods sent together, on a quarter of a core. A 429 for one ends the run.")
+    print("`work` is their CPU time at that share; `alone` and `beside` are the longest waits.")
+    print(_ROW.format("", "work", "alone", "beside", "The other reviews"))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as processes:
-        for pods, others in ROWS:
-            try_row(processes, pods, others)
+        for row in ROWS:
+            try_row(processes, row)
 
 
 if __name__ == "__main__":

@@ -172,11 +172,12 @@ def test_the_manual_has_exactly_the_metrics_their_labels_and_the_alerts(podtailo
     served = {re.sub("_(bucket|count|sum)$", "", each.name): each.labels.keys() - {"le"} for each in ours}
     values = {value for each in ours for label, value in each.labels.items() if label != "le"}
 
-    rows = re.findall(r"^\| `(podtailor_\w+)` \|(.*?)\|", MANUAL, re.MULTILINE)
+    rows = re.findall(r"^\| `(podtailor_\w+)(.*?)` \|", MANUAL, re.MULTILINE)
+    listed = re.findall(r"^\| `(Podtailor\w+)` (?:\((\w+)\))?", MANUAL, re.MULTILINE)
     assert {name: set(re.findall(r"\w+", labels)) for name, labels in rows} == served
     assert values <= set(re.findall(r"`([\w-]+)`", MANUAL))
-    assert set(re.findall(r"^\| `(Podtailor\w+)` \| (\w+)", MANUAL, re.MULTILINE)) == {
-        (alert["alert"], alert["labels"]["severity"]) for alert in alerts
+    assert {name: severity or "warning" for name, severity in listed} == {
+        alert["alert"]: alert["labels"]["severity"] for alert in alerts
     }
 
 

@@ -3,12 +3,14 @@
 import asyncio
 import json
 import threading
+import time
 
 import pytest
 
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.server.answers import Route
 from podtailor.server.calls import Call
+from podtailor.server.fair_queue import TURN_SECONDS
 from tests.engine.builders import NAMESPACE, pod_template, policy, task_pod
 from tests.server.reviews import admission_of, response, review
 from tests.support.jobs import ray_job
@@ -42,6 +44,24 @@ def test_a_crash_is_logged_and_shows_no_traceback(monkeypatch, caplog):
 def test_a_crash_in_the_catalog_is_a_429_too(monkeypatch):
     monkeypatch.setattr(Catalog, "settings_for", lambda *_: {}["bug"])
     assert "its log has the cause" in failure_of(response(Catalog(), task_pod()))
+
+
+def test_a_namespace_pays_for_looking_up_its_settings_out_of_its_own_turn(monkeypatch):
+    order, look_up = [], Catalog.settings_for
+
+    def slow_for_one(catalog, namespace, outline):
+        order.append(namespace)
+        time.sleep(2 * TURN_SECONDS if namespace == "slow" else 0)
+        return look_up(catalog, namespace, outline)
+
+    async def send(*namespaces):
+        admission = admission_of(Catalog())
+        bodies = [json.dumps(review(task_pod(), namespace=name)).encode() for name in namespaces]
+        await asyncio.gather(*(admission.answer(Call(body), Route.MUTATE) for body in bodies))
+
+    monkeypatch.setattr(Catalog, "settings_for", slow_for_one)
+    asyncio.run(send("slow", "slow", "slow", "other"))
+    assert order.index("other") < order.index("slow", order.index("slow") + 1)
 
 
 def unreachable(*_):

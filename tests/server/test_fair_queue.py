@@ -71,7 +71,7 @@ async def test_a_namespace_gets_one_worker_and_its_small_reviews_do_not_wait_for
     flood = [submit(queue, call_of("a"), work) for _ in range(3)]
 
     assert await submit(queue, call_of("b"), done) == "done"
-    assert await submit(queue, call_of("a"), lambda sent: sent.namespace, on_loop=True) == "a"
+    assert await submit(queue, call_of("a"), lambda: "done", on_loop=True) == "done"
     assert work.starts == 1
     work.may_finish.set()
     assert await asyncio.gather(*flood) == [None] * 3
@@ -152,7 +152,7 @@ def test_a_namespace_with_many_cheap_reviews_has_only_its_share_of_a_turn(monkey
     async def serve():
         queue = FairQueue(WorkerPool())
         calls = [*(("a", f"a{n}") for n in range(12)), ("b", "b")]
-        await asyncio.gather(*(submit(queue, call_of(ns), lambda _, n=n: work(n), True) for ns, n in calls))
+        await asyncio.gather(*(submit(queue, call_of(ns), lambda n=n: work(n), True) for ns, n in calls))
 
     asyncio.run(serve())
     assert order == [*(f"a{n}" for n in range(4)), "b", *(f"a{n}" for n in range(4, 12))]

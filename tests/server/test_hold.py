@@ -1,16 +1,15 @@
 """A replica's side of Hold: taking the marks off, leaving them on, and judging a held object's deletion."""
 
-import asyncio
 import json
 
+import psutil
 import pytest
 
 from podtailor.policy import held
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.held import HELD
 from podtailor.server.answers import Route
-from podtailor.server.calls import SMALL_BYTES, Call, Shed, ShedCause
-from podtailor.server.worker_pool import WorkerPool
+from podtailor.server.calls import SMALL_BYTES, Call, ShedCause
 from tests.engine.builders import policy, task_pod
 from tests.policy.test_held import FLYTE_1, FLYTE_2, OPERATOR
 from tests.server.reviews import admission_of, answer, logged, patched, response, review
@@ -108,38 +107,47 @@ def test_a_denial_is_never_held():
     assert response(Catalog(), marked(task_pod({"gpu": "x"})), holds=True)["status"]["code"] == 403
 
 
-@pytest.mark.parametrize(("padding", "is_held"), [(0, True), (SMALL_BYTES, False)])
-def test_a_shed_review_is_held_unless_it_is_large_and_was_never_read(padding, is_held):
-    pod = marked(task_pod(job={"args": ["x" * padding]}))
-    call = Call(json.dumps(review(pod)).encode())
+def shed(obj, route=Route.MUTATE, holds=True):
+    call = Call(json.dumps(review(obj)).encode())
     call.give_up(ShedCause.QUEUE_FULL)
-
-    answered = json.loads(admission_of(Catalog(), holds=True).answer_shed(call, Route.MUTATE))["response"]
-
-    assert (answered["uid"], answered["allowed"]) == ("u-1", is_held)
-    if is_held:
-        assert "too much work queued" in held.cause_of(patched(pod, answered))
+    status, body = admission_of(Catalog(), holds=holds).answer_shed(call, route)
+    return status, json.loads(body)["response"]
 
 
-def test_a_large_review_that_a_worker_has_read_is_held_when_it_is_shed():
-    pod = marked(task_pod(job={"args": ["x" * SMALL_BYTES]}))
-    call = Call(json.dumps(review(pod)).encode())
-
-    async def shed_during_a_read():
-        loop = asyncio.get_running_loop()
-        async with WorkerPool() as workers:
-            admission = admission_of(
-                Catalog(),
-                lambda *_: loop.call_soon_threadsafe(call.give_up, ShedCause.DEADLINE),
-                workers,
-                holds=True,
-            )
-            with pytest.raises(Shed):
-                await admission.answer(call, Route.MUTATE)
-        return admission.answer_shed(call, Route.MUTATE)
-
-    answered = json.loads(asyncio.run(shed_during_a_read()))["response"]
+def test_a_shed_review_is_held_with_its_cause():
+    status, answered = shed(pod := marked(task_pod()))
+    assert status == 200
     assert "too much work queued" in held.cause_of(patched(pod, answered))
+
+
+LARGE = task_pod(job={"args": ["x" * SMALL_BYTES]})
+LOOKS_MARKED = task_pod(spec={"nodeSelector": {HELD: "true"}}, job={"args": ["x" * SMALL_BYTES]})
+
+
+@pytest.mark.parametrize(
+    ("obj", "route", "holds", "expected"),
+    [
+        (marked(LARGE), Route.MUTATE, True, 503),
+        (marked(ray_job({"override": "x" * SMALL_BYTES})), Route.MUTATE, True, 503),
+        (marked(LARGE), Route.MUTATE, False, 200),
+        (marked(LARGE), Route.REPLACE_HELD, True, 200),
+        (LOOKS_MARKED, Route.MUTATE, True, 200),
+    ],
+    ids=["a pod", "a job", "without the flag", "a delete", "the key is not a label"],
+)
+def test_a_large_shed_review_is_left_to_hold_by_an_http_error_and_never_allowed(obj, route, holds, expected):
+    status, answered = shed(obj, route, holds)
+    assert (status, answered["allowed"]) == (expected, False)
+
+
+def test_a_real_replica_whose_workers_are_stuck_leaves_a_large_pod_to_hold(control_plane):
+    with Server(flags=["--replace-held", f"--kubeconfig={control_plane.kubeconfig}"]) as server:
+        for worker in psutil.Process(server.process.pid).children():
+            worker.suspend()
+
+        assert server.http.post("/mutate?timeout=1s", json=review(marked(LARGE))).status_code == 503
+        [line] = logged(server, "u-1")
+        assert (line["message"], line["held"]) == ("review shed", True)
 
 
 def test_with_the_flag_a_real_replica_holds_logs_the_cause_and_deletes_held_pods(control_plane, api):

@@ -23,7 +23,7 @@ groups:
           summary: The API server can't call podtailor.
           description: Task pods are held, refused or start untailored, as failurePolicy says. Run podtailor doctor.
 
-      # 10 minutes is twice what it takes to replace 5,000. Every replica counts the same objects.
+      # Replacing 5,000 held pods takes under 5 minutes. Every replica counts the same objects.
       - alert: PodtailorHoldingTasks
         expr: max by (namespace, kind) (podtailor_held_objects{job="podtailor"}) > 0
         for: 10m
@@ -47,8 +47,8 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: podtailor keeps giving up heavy reviews, for the cause {{ $labels.cause }}.
-          description: A namespace sends more heavy work than its turns allow. The log's "review shed" lines name it.
+          summary: podtailor keeps giving up reviews, for the cause {{ $labels.cause }}.
+          description: A namespace sends more costly work than its share allows, or the replica is short of CPU. The log's "review shed" lines name the namespace.
 
       - alert: PodtailorDroppingLogs
         expr: sum by (namespace, pod) (rate(podtailor_log_lines_dropped_total{job="podtailor"}[2m])) > 0
@@ -65,7 +65,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pod }} takes over a second for more than 1 pod in 100."
-          description: It is short of cpu, queues heavy reviews, or waits for live reads of unknown namespaces or templates.
+          description: It is short of CPU, queues costly reviews for its workers, or waits for live reads of unknown namespaces or templates.
 
       - alert: PodtailorInvalidPolicy
         expr: max by (namespace, kind) (podtailor_invalid_policies{job="podtailor"}) > 0
@@ -73,7 +73,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A {{ $labels.kind }} is invalid.
-          description: Unless it only audits, the pods that it selects fail. Its Ready condition has the errors.
+          description: podtailor can't decide on the pods that need it, unless it only audits. podtailor doctor gives the errors.
 
       # A healthy watch may hear nothing for a minute, so the threshold is three minutes.
       - alert: PodtailorWatchStale

@@ -1,7 +1,8 @@
 """Matches globs as `fnmatch.fnmatchcase` does, in one pass over the glob.
 
-Tenants write globs, and these are matched on the event loop. fnmatch would compile each to a regular
-expression, which takes up to a second for one class of wide ranges.
+fnmatch compiles each glob to a regular expression, which can take a second and can't be interrupted. A
+worker process is no way out: a tenant's `projects` and `domains` are matched on the event loop, to find out
+which policies a review needs.
 """
 
 import re

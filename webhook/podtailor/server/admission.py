@@ -8,6 +8,7 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from podtailor.cluster.failures.attempts import TaskAttempt
@@ -18,7 +19,7 @@ from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem, Reason
 from podtailor.server import logs, metrics
 from podtailor.server.answers import Answer, Refusals, Reviewer, ReviewSummary, Route
-from podtailor.server.calls import SMALL_BYTES, Call, ShedCause
+from podtailor.server.calls import SMALL_BYTES, Call, Shed, ShedCause
 from podtailor.server.decision_log import exception_fields
 from podtailor.server.fair_queue import FairQueue
 from podtailor.server.live_reads import CacheMiss, LiveReads, ReadMissing
@@ -61,28 +62,33 @@ class Admission:
         self._reads = LiveReads(read_missing) if read_missing else None
 
     async def answer(self, call: Call, route: Route) -> bytes:
-        """Return the answer to a review. Raises BadReview, and Shed, for which `answer_shed` has one."""
+        """Return the answer to a review. Raises BadReview, or Shed: then call `answer_shed`."""
         started = time.perf_counter()
         reviewer = self._reviewers[route]
-        if len(call.body) <= SMALL_BYTES and route is not Route.VALIDATE:
-            found = await self.queue.run_on_loop(call, reviewer.summarize)
-        else:
-            found, call.fallback = await self._run_in_worker(call, reviewer.summarize_with_fallback)
+        run = self._run_in_worker if route is Route.VALIDATE else self._run_by_size
+        found = await run(call, reviewer.summarize)
         answer = found if isinstance(found, Answer) else await self._decide_with_reads(call, reviewer, found)
         _report(route, answer, time.perf_counter() - started)
         return answer.body
 
-    def answer_shed(self, call: Call, route: Route) -> bytes:
-        """Report a call that was given up, and return its answer."""
+    def answer_shed(self, call: Call, route: Route) -> tuple[HTTPStatus, bytes]:
+        """Log and count a call that was given up, and return its HTTP status and its answer."""
         assert call.shed
-        answer = call.fallback or self._reviewers[route].shed(_what_is_known(call))
+        reviewer = self._reviewers[route]
+        try:
+            answer = reviewer.shed(call.parse())
+            status, is_held = HTTPStatus.OK, "held" in (answer.decision_fields or ())
+        except BadReview:  # Only the start of a large body is left, so its owner and its gates are unknown.
+            answer = reviewer.shed(Review(call.uid, "", "", call.namespace, "", {}, False))
+            # Under Hold the webhook fails open. After an HTTP error the marks stay on, as in an outage.
+            is_held = reviewer.holds and call.has_held_label
+            status = HTTPStatus.SERVICE_UNAVAILABLE if is_held else HTTPStatus.OK
         fields = {"uid": call.uid, "namespace": call.namespace, "route": route, "cause": call.shed}
-        is_held = answer.decision_fields and answer.decision_fields.get("held")
         log.warning("review shed", extra=fields | ({"held": True} if is_held else {}))
         metrics.SHED[route, call.shed].inc()
         if answer.counts and call.shed is not ShedCause.CALLER_GONE:
             metrics.count_decision(route, answer.counts, time.monotonic() - call.arrived)
-        return answer.body
+        return status, answer.body
 
     async def _decide_with_reads(self, call: Call, reviewer: Reviewer, summary: ReviewSummary) -> Answer:
         """Decide, after asking the API server for a namespace or templates that the catalog lacks."""
@@ -114,26 +120,38 @@ class Admission:
             failure = await self._reads.read(miss)
         if failure is None:
             return None
-        return await self._run(call, reviewer.fail, Problem((), failure, reason=Reason.READ))
+        return await self._run_by_size(call, reviewer.fail, Problem((), failure, reason=Reason.READ))
 
     async def _decide(self, call: Call, reviewer: Reviewer, summary: ReviewSummary, note: str) -> Answer:
         try:
-            settings = self._catalog.settings_for(summary.namespace, summary.outline)
+            found = await self.queue.run_on_loop(call, self._decide_if_small, call, reviewer, summary, note)
+        except (BadReview, Shed):
+            raise
         except Exception as error:
-            return await self._run(call, reviewer.crash, exception_fields(error))
-        if _looks_small(call.body, settings):
-            try:
-                return await self.queue.run_on_loop(call, _decide_within_budget, reviewer, settings, note)
-            except BudgetSpent:
-                pass  # Not in this block, where the exception would keep the parsed review alive.
+            return await self._run_by_size(call, reviewer.crash, exception_fields(error))
+        if isinstance(found, Answer):
+            return found
         return await self._run_in_worker(
-            call, reviewer.decide, SettingsForWorker(settings, summary.outline), note
+            call, reviewer.decide, SettingsForWorker(found, summary.outline), note
         )
 
-    async def _run(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
-        """Run a function that costs no more than parsing the body, wherever the body may be parsed."""
-        run = self.queue.run_on_loop if len(call.body) <= SMALL_BYTES else self._run_in_worker
-        return await run(call, function, *arguments)
+    def _decide_if_small(
+        self, call: Call, reviewer: Reviewer, summary: ReviewSummary, note: str
+    ) -> Answer | Settings:
+        """Return the answer, or the review's settings if a worker must decide."""
+        settings = self._catalog.settings_for(summary.namespace, summary.outline)
+        if not _looks_small(call.body, settings):
+            return settings
+        try:
+            return reviewer.decide(call.parse(), settings, note, Budget(BUDGET_SECONDS))
+        except BudgetSpent:
+            return settings
+
+    async def _run_by_size(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
+        """Return `function(review, *arguments)`, which is cheap. A worker parses a large body."""
+        if len(call.body) > SMALL_BYTES:
+            return await self._run_in_worker(call, function, *arguments)
+        return await self.queue.run_on_loop(call, lambda: function(call.parse(), *arguments))
 
     async def _run_in_worker(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
         if not call.is_heavy:
@@ -143,24 +161,12 @@ class Admission:
 
 
 def _looks_small(body: bytes | bytearray, settings: Settings) -> bool:
-    """Return whether the engine will come to a check of its budget often enough to run on the event loop."""
+    """Return whether the review may start on the event loop: nothing in it is slow to parse or compile."""
     if len(body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
         return False
     # Searching the body finds the annotations of a job's templates too, which mostly repeat each other.
     annotations = b" ".join({bytes(value) for value in _ANNOTATION_VALUE.findall(body)})
     return len(annotations) <= SMALL_ANNOTATION_BYTES and not _YAML_ANCHOR.search(annotations)
-
-
-def _decide_within_budget(review: Review, reviewer: Reviewer, settings: Settings, note: str) -> Answer:
-    return reviewer.decide(review, settings, note, Budget(BUDGET_SECONDS))
-
-
-def _what_is_known(shed: Call) -> Review:
-    """Return a shed call's review. Of a large one, only the uid and the namespace are left."""
-    try:
-        return shed.parse()
-    except BadReview:
-        return Review(shed.uid, "", "", shed.namespace, "", {}, False)
 
 
 def _report(route: Route, answer: Answer, seconds: float) -> None:

@@ -23,7 +23,7 @@ from podtailor.server.review import BadReview, Review, allowing, refusing
 
 _CRASH = Problem((), "podtailor failed on this pod; its log has the cause", reason=Reason.CRASH)
 
-# These pass by themselves, so a Kubernetes client may try again within the same create.
+# These failures are soon over, so the answer asks the Kubernetes client to retry in a second.
 _BRIEF_FAILURES = (Reason.READ, Reason.OVERLOAD)
 
 _MAX_LABEL_LENGTH = 253  # The API server refuses a value over 63 characters, but only after admission.
@@ -57,7 +57,7 @@ class Answer(NamedTuple):
 
 
 class ReviewSummary(NamedTuple):
-    """The little that the main process needs to know of a review to look up its settings and its note."""
+    """What the main process needs from a review to look up its settings and its failures note."""
 
     namespace: str
     outline: Json  # the object, with only the labels that choose its settings
@@ -83,10 +83,6 @@ class Reviewer:
         attempt = attempt_needing_note(review.namespace, review.object) if may_get_note else None
         return ReviewSummary(review.namespace, _outline(review.object), attempt)
 
-    def summarize_with_fallback(self, review: Review) -> tuple[ReviewSummary | Answer, Answer]:
-        """Also return the answer in case the review is shed, since the main process can't parse it."""
-        return self.summarize(review), self.shed(review)
-
     def decide(
         self, review: Review, settings: Settings, note: str = "", budget: Budget = UNLIMITED
     ) -> Answer:
@@ -108,10 +104,12 @@ class Reviewer:
         return self._answer(review, obj, decision, note)
 
     def crash(self, review: Review, exception: Json) -> Answer:
+        """Return the answer after a bug in podtailor. `exception` is from `exception_fields`."""
         remark = logging.ERROR, "the engine failed", {"uid": review.uid, **exception}
         return self.fail(review, _CRASH)._replace(remark=remark)
 
     def shed(self, review: Review) -> Answer:
+        """Return the answer to a review that was given up under load."""
         whose = f"namespace {review.namespace}" if review.namespace else "cluster-wide objects"
         message = f"podtailor has too much work queued for {whose}; try again"
         return self.fail(review, Problem((), message, reason=Reason.OVERLOAD))
@@ -122,7 +120,7 @@ class Reviewer:
         return self._answer(review, obj, Decision.refusal(obj, [problem]))
 
     def _answer(self, review: Review, obj: Json, decision: Decision, note: str = "") -> Answer:
-        """`obj` is the object as the engine saw it."""
+        """Return the answer that this route gives for a decision. `obj` is the object that the engine saw."""
         if self.route is Route.REPLACE_HELD:
             return Answer(_answer_delete(review, decision), missing_templates=decision.missing_templates)
         is_audit, is_held = self.route is Route.AUDIT, self._should_hold(review, decision)
@@ -133,7 +131,7 @@ class Reviewer:
         elif not decision.problems:
             patch = [*_patch_between(review.object, obj), *decision.patch]
             body = allowing(review.uid, patch, decision.warnings)
-        elif is_audit:  # An audit must never be the outage.
+        elif is_audit:  # An audit never refuses a pod, even when podtailor itself fails.
             patch = _unmarking(review)
             body = allowing(review.uid, patch, as_warnings([f"audit: {decision.message}"]))
         else:
@@ -150,8 +148,13 @@ class Reviewer:
             missing_templates=decision.missing_templates,
         )
 
+    @property
+    def holds(self) -> bool:
+        """Whether this route leaves Hold's marks on an object that it can't decide on."""
+        return self.refusals.holds and self.route is Route.MUTATE
+
     def _should_hold(self, review: Review, decision: Decision) -> bool:
-        if not (decision.outcome is Outcome.FAILED and self.refusals.holds and self.route is Route.MUTATE):
+        if not (decision.outcome is Outcome.FAILED and self.holds):
             return False
         try:
             return review.operation == "CREATE" and held.can_be_held(review.object)

@@ -58,13 +58,13 @@ class _ReviewRoute:
                 return
             status, body = 200, await self._admission.answer(call, self._route)
         except Shed:  # uvicorn discards whatever has yet to arrive of the body.
-            status, body = 200, self._admission.answer_shed(call, self._route)
+            status, body = self._admission.answer_shed(call, self._route)
         except BadReview as error:
             status, body = error.status, orjson.dumps({"message": str(error)})
         finally:
             self._admission.queue.release(call)
             call.forget_review()
-        await asyncio.sleep(0)  # Sending a loop turn's answers together serves a tenth more reviews.
+        await asyncio.sleep(0)  # Batching the writes of one loop turn serves a tenth more reviews.
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
-from podtailor.server.answers import Answer
+from podtailor.policy.held import HELD
 from podtailor.server.review import Review, read_review
 
 # A body of up to this size is parsed on the event loop. The parser can't be stopped, and takes 3 ms at worst.
@@ -22,6 +22,8 @@ SHARE_OF_TIMEOUT = 0.8
 _UID = re.compile(rb'"uid":\s*"([\w-]{1,128})"')
 _NAMESPACE = re.compile(rb'"namespace":\s*"([\w.-]{1,253})"')
 _LONGEST_MATCH = 1024
+_LABELS = re.compile(rb'"labels":\s*\{[^}]*')  # The object's own come before those of any template.
+_HELD_LABEL = re.compile(rb'"%b":\s*"true"' % re.escape(HELD).encode())
 _TIMEOUT = re.compile(rb"\btimeout=(\d{1,2})s")
 
 
@@ -35,7 +37,7 @@ class ShedCause(StrEnum):
 
 
 class Shed(Exception):
-    """The call was given up. Its `shed` says why."""
+    """The call was given up before its answer was ready. `Call.shed` has the cause."""
 
 
 class Call:
@@ -50,7 +52,6 @@ class Call:
         self.shed: ShedCause | None = None
         self.timeout: asyncio.Timeout | None = None  # set while the call waits
         self.is_heavy = False  # whether any of its work was sent to a worker
-        self.fallback: Answer | None = None  # the answer if it is shed, once a worker has parsed it
         self._query = query
         self._review: Review | None = None
         self._namespace = ""
@@ -68,6 +69,11 @@ class Call:
     @property
     def uid(self) -> str:
         return found[1].decode() if (found := _UID.search(self.body)) else ""
+
+    @property
+    def has_held_label(self) -> bool:
+        """Whether the object has the label of `failurePolicy: Hold`, as far as the unparsed body shows."""
+        return bool((labels := _LABELS.search(self.body)) and _HELD_LABEL.search(labels[0]))
 
     @property
     def patience(self) -> float:

@@ -13,7 +13,7 @@ from podtailor.server.worker_pool import WorkerDied, WorkerPool
 
 T = TypeVar("T")
 
-# A namespace's share of one turn of the event loop. A new connection needs some eight turns for its answer.
+# A namespace's share of one turn of the event loop. A review on a new connection takes about eight turns.
 TURN_SECONDS = 0.005
 # The total of the bodies that are arriving or waiting: four of the largest.
 MAX_QUEUED_BYTES = 32 * 2**20
@@ -23,18 +23,18 @@ HUGE_BYTES = 2 * 2**20
 
 
 class FairQueue:
-    """Runs functions on a call's review, in its namespace's turn. Whoever makes a Call must `release` it."""
+    """Runs a call's work in its namespace's turn. Whoever makes a Call must `release` it."""
 
     def __init__(self, workers: WorkerPool) -> None:
         self.queued_bytes = 0
         self._sizes: dict[Call, int] = {}  # the oldest call first
         self._spent: dict[str, float] = {}  # each namespace's seconds in this turn of the event loop
         self._workers = workers
-        self._worker_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._huge_turn = asyncio.Lock()
+        self._namespace_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._huge_lock = asyncio.Lock()
 
     async def run_on_loop(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
-        """Return `function(review, *arguments)`, which must be quick. Raises Shed and BadReview."""
+        """Return `function(*arguments)` and charge its time to the call's namespace. Raises Shed."""
         namespace = call.namespace
         if self._spent.get(namespace, 0) > TURN_SECONDS:
             async with self.waiting(call):
@@ -42,7 +42,7 @@ class FairQueue:
                     await asyncio.sleep(0)
         started = time.monotonic()
         try:
-            return function(call.parse(), *arguments)
+            return function(*arguments)
         finally:
             if not self._spent:
                 asyncio.get_running_loop().call_soon(self._spent.clear)
@@ -51,13 +51,13 @@ class FairQueue:
     async def run_in_worker(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
         """Return `function(review, *arguments)` from a worker process. Raises Shed and BadReview."""
         async with self.waiting(call), AsyncExitStack() as turn:
-            # Each wait is first come, first served, and only one call of a namespace gets past the first.
+            # Only the call that holds its namespace's lock queues for a worker, first come, first served.
             # So namespaces take the workers in turn, and none has more than one.
-            await turn.enter_async_context(self._worker_turns.setdefault(call.namespace, asyncio.Lock()))
+            await turn.enter_async_context(self._namespace_locks.setdefault(call.namespace, asyncio.Lock()))
             if len(call.body) > HUGE_BYTES:
-                await turn.enter_async_context(self._huge_turn)
+                await turn.enter_async_context(self._huge_lock)
             worker = await turn.enter_async_context(self._workers.borrow())
-            # A call that is given up from here on is answered at once, but its work keeps the turn.
+            # If the call is shed from here on, it is answered at once, but the worker stays busy.
             work = worker.run(function, call.body, arguments, timeout=call.patience)
             result = await asyncio.shield(_finish_turn(turn.pop_all(), work))
         if isinstance(result, WorkerDied):
@@ -69,8 +69,8 @@ class FairQueue:
 
     @asynccontextmanager
     async def waiting(self, call: Call) -> AsyncIterator[None]:
-        """Wrap any wait of a call. Raises Shed at its deadline, if its caller hangs up, or to make room."""
-        call.forget_review()  # A parsed body can take thirty times the bytes that are counted.
+        """Interrupt the block with Shed at the call's deadline, if its caller hangs up, or to make room."""
+        call.forget_review()  # Only the body is counted, and its parsed form can be thirty times as large.
         self.count(call)
         hangup = asyncio.create_task(self._shed_on_hangup(call))
         try:
@@ -114,5 +114,6 @@ class FairQueue:
 
 
 async def _finish_turn(turn: AsyncExitStack, work: Awaitable[T]) -> T:
+    """Wait for the work, and then give back the worker and the locks."""
     async with turn:
         return await work

@@ -78,7 +78,7 @@ SHED = _counters(
     [(route, cause) for route in Route for cause in ShedCause],
 )
 HEAVY_REVIEWS = Counter("podtailor_heavy_reviews", "Reviews that were sent to a worker process.")
-QUEUED_BYTES = Gauge("podtailor_queued_bytes", "Bodies of the reviews in the queue.")
+QUEUED_BYTES = Gauge("podtailor_queued_bytes", "Bytes of the reviews that are waiting or arriving.")
 LOG_LINES_DROPPED = Counter("podtailor_log_lines_dropped", "Log lines that standard error did not take.")
 
 
