@@ -12,16 +12,20 @@ import click
 from tests.e2e.nodes import POOLS, make_pools
 from tests.support.api import Api
 from tests.support.helm import CHART, NAMESPACE, RELEASE, helm
-from tests.support.installation import RESTRICTED, wait_until_registered, wait_until_tailoring
+from tests.support.installation import RESTRICTED, is_marking, wait_until_registered, wait_until_tailoring
 from tests.support.objects import make_namespace, unique
 from tests.support.tools import program
-from tests.support.waiting import TIMEOUT_FACTOR
+from tests.support.waiting import TIMEOUT_FACTOR, wait_until
 
 CLUSTER = {
     "apiVersion": "kind.x-k8s.io/v1alpha4",
     "kind": "Cluster",
     "nodes": [{"role": "control-plane"}, *({"role": "worker"} for _ in POOLS)],
+    # `failurePolicy: Hold` needs these two before Kubernetes 1.36.
+    "featureGates": {"MutatingAdmissionPolicy": True},
+    "runtimeConfig": {"admissionregistration.k8s.io/v1beta1": "true"},
 }
+VALUES = {"failurePolicy": "Hold", "watchFailures": True}
 TIMEOUT_SECONDS = round(300 * TIMEOUT_FACTOR)
 
 
@@ -57,7 +61,7 @@ def main(image: str, node_image: str | None, keep: bool) -> None:
 
 def install(kubeconfig: Path, image: str) -> None:
     repository, _, tag = image.rpartition(":")
-    values = {"image": {"repository": repository, "tag": tag, "pullPolicy": "Never"}}
+    values = VALUES | {"image": {"repository": repository, "tag": tag, "pullPolicy": "Never"}}
     with Api(kubeconfig) as api:
         workers = api.list("Node", labels="!node-role.kubernetes.io/control-plane")
         make_pools(api, [worker["metadata"]["name"] for worker in workers])
@@ -65,14 +69,18 @@ def install(kubeconfig: Path, image: str) -> None:
         wait = ("--wait", f"--timeout={TIMEOUT_SECONDS}s")
         helm("install", RELEASE, CHART, *wait, values=values, kubeconfig=kubeconfig)
         wait_until_registered(api)
+        wait_until(lambda: is_marking(api), "the API server to mark tasks")
         wait_until_tailoring(api)
 
 
 def run_scenarios(kubeconfig: Path) -> int:
-    """pytest's exit status."""
-    options = ["-v", "-raP", f"--timeout={TIMEOUT_SECONDS}", "-o", "python_files=test_*.py kubelet.py"]
+    """Return pytest's exit status."""
+    # kubelet.py comes last, since it stops podtailor.
+    folder = Path(__file__).parent
+    files = [*sorted(folder.glob("test_*.py")), folder / "kubelet.py"]
+    options = ["-v", "-raP", f"--timeout={2 * TIMEOUT_SECONDS}"]
     environment = {**os.environ, "E2E_KUBECONFIG": str(kubeconfig), "REQUIRE_CONTROL_PLANE": "1"}
-    return subprocess.run([sys.executable, "-m", "pytest", *options, "tests/e2e"], env=environment).returncode
+    return subprocess.run([sys.executable, "-m", "pytest", *options, *files], env=environment).returncode
 
 
 if __name__ == "__main__":
