@@ -50,6 +50,7 @@ class Replay(NamedTuple):
 class Outcome(NamedTuple):
     memory: float  # reserved, in byte-seconds
     nodes: float  # in node-seconds
+    busy_nodes: float  # the same, if no task ever got more cpu than its request, and so ran for longer
     killed: int
     above_request: int
     tasks: int
@@ -123,15 +124,22 @@ def as_typed(work: Work) -> Size:
     return Size(int(typed["cpu"].removesuffix("m")) / 1000, int(typed["memory"]), int(typed["memory"]))
 
 
+def share_of_node(size: Size) -> float:
+    return max(size.cores / NODE_CORES, size.memory_request / NODE_MEMORY)
+
+
+def slowdown(work: Work, size: Size) -> float:
+    """Return how much longer the task runs on only its request. The typed limit always held it back."""
+    return max(min(work.cores, as_typed(work).cores) / size.cores, 1)
+
+
 def outcome(replays: list[Replay], sizes_of: Callable[[Replay], list[Size]]) -> Outcome:
-    """Add up the second runs. A task takes the larger of its two shares of a node."""
+    """Add up the second runs."""
     sized = [pair for replay in replays for pair in zip(replay.second, sizes_of(replay), strict=True)]
     return Outcome(
         memory=sum(size.memory_request * work.seconds for work, size in sized),
-        nodes=sum(
-            max(size.cores / NODE_CORES, size.memory_request / NODE_MEMORY) * work.seconds
-            for work, size in sized
-        ),
+        nodes=sum(share_of_node(size) * work.seconds for work, size in sized),
+        busy_nodes=sum(share_of_node(size) * work.seconds * slowdown(work, size) for work, size in sized),
         killed=sum(work.peak > size.memory_limit for work, size in sized),
         above_request=sum(work.peak > size.memory_request for work, size in sized),
         tasks=len(sized),
@@ -154,7 +162,7 @@ def main() -> None:
     }
     typed = outcomes["as typed"]
     print(f"The second run of {sum(each.tasks for each in typed):,} tasks, against the sizes that were typed")
-    print(f"  {'':24}{'memory':>8}{'node-hours':>12}{'killed':>8}{'above request':>15}")
+    print(f"  {'':24}{'memory':>8}{'node-hours':>12}{'if busy':>9}{'killed':>8}{'above request':>15}")
     for name, found in outcomes.items():
         show(name, found, typed)
         if name == "podtailor":
@@ -166,8 +174,10 @@ def show(name: str, found: list[Outcome], typed: list[Outcome]) -> None:
     """Print one row. Its ratios are means over the traces, so that the largest trace doesn't decide them."""
     memory = mean(each.memory / base.memory for each, base in zip(found, typed, strict=True))
     nodes = mean(each.nodes / base.nodes for each, base in zip(found, typed, strict=True))
+    busy = mean(each.busy_nodes / base.busy_nodes for each, base in zip(found, typed, strict=True))
+    killed = sum(each.killed for each in found)
     above = sum(each.above_request for each in found) / sum(each.tasks for each in found)
-    print(f"  {name:24}{memory:8.3f}{nodes:12.3f}{sum(each.killed for each in found):8}{above:15.2%}")
+    print(f"  {name:24}{memory:8.3f}{nodes:12.3f}{busy:9.3f}{killed:8}{above:15.2%}")
 
 
 if __name__ == "__main__":

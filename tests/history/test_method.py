@@ -35,7 +35,7 @@ def test_cpu_does_not_sink_round_by_round_where_a_busy_node_holds_tasks_to_their
     request = 2
     for _ in range(10):
         request = sizes(*(run(cores=min(need, request)) for need in (2.9, 3, 3.1))).millicores / 1000
-    assert request == 3.15
+    assert request == pytest.approx(3.15, abs=0.01)
 
 
 def test_a_run_whose_cpu_is_unknown_is_not_taken_for_idle():

@@ -31,6 +31,8 @@ def pods_at(now):
     return [
         pod("plain", containers=[Container(peak=15 * GI, cores=2.5)]),
         pod("brief", seconds=30),
+        pod("scraped-once", seconds=10),
+        pod("no-cpu-series", containers=[Container(cores=None)]),
         pod("a-minute", seconds=60),
         pod("long", 20, 14 * HOUR, [Container(peak=9 * GI, cores=3)]),
         pod(
@@ -111,6 +113,8 @@ def test_only_the_ended_pods_of_flytes_own_tasks_are_runs(runs, now):
     ("name", "seconds", "millicores"),
     [
         ("brief", 30, 1000),
+        ("scraped-once", 0, None),
+        ("no-cpu-series", pytest.approx(600, abs=120), None),
         ("a-minute", 60, 1000),
         ("rarely-scraped", 1200, 2000),
         ("two-exporters", 600, 2000),
@@ -146,6 +150,7 @@ def test_a_run_is_filed_by_its_label_or_else_by_its_size(runs, name, asked):
 def test_a_reservation_says_whether_it_had_a_limit_and_a_gpu(runs):
     assert runs["no-limit"].reservation == Reservation(500, GI, has_memory_limit=False)
     assert runs["gpu"].reservation == Reservation(500, GI, has_gpu=True)
+    assert runs["sized"].reservation == Reservation(500, GI, may_be_sized=True)
 
 
 def test_a_namespaces_name_stays_text_in_queries(url, now):

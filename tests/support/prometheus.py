@@ -22,7 +22,8 @@ BLOCK_SECONDS = 18 * 3600
 class Container:
     name: str = "primary"
     peak: float = GI  # bytes, which it climbs to by its last scrape
-    cores: float | Callable[[float], float] = 1  # steady use, or the cpu seconds used after so many seconds
+    # Its steady use, or the cpu seconds that it has used after so many seconds. None leaves the series out.
+    cores: float | Callable[[float], float] | None = 1
     requests: dict[str, float] = field(default_factory=lambda: {"cpu": 8, "memory": 64 * GI})
     limits: dict[str, float] | None = None  # as the requests, if None
     reason: str | None = "Completed"  # None where the pod was deleted before a scrape saw why it ended
@@ -88,7 +89,8 @@ def _use_of(container: Container, labels: dict[str, str], times: range, start: f
     used = cores if callable(cores) else lambda seconds: cores * seconds
     climb = [(time, int(container.peak * (index + 1) / len(times))) for index, time in enumerate(times)]
     yield "container_memory_working_set_bytes", labels, climb
-    yield "container_cpu_usage_seconds_total", labels, [(time, used(time - start)) for time in times]
+    if cores is not None:
+        yield "container_cpu_usage_seconds_total", labels, [(time, used(time - start)) for time in times]
 
 
 def fill(folder: Path, series: Iterable[Series]) -> None:

@@ -148,6 +148,7 @@ def test_a_bad_flag(recommend, tmp_path, flags, words):
         ("kube_pod_container_resource_requests", 2, "kube-state-metrics"),
         ("kube_pod_container_resource_limits", 0, "taken to have no limit"),
         ("kube_pod_owner", 0, "only containers named `primary`"),
+        ("kube_pod_container_status_terminated_reason", 0, "no kill for lack of memory could be seen"),
     ],
 )
 def test_a_missing_series(recommend, tmp_path, series, exit_code, words):

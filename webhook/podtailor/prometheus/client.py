@@ -160,9 +160,8 @@ class Prometheus:
         if response.status in (401, 403):
             return f"answered {status}{said}; {_CREDENTIALS}, and check that they are still valid"
         if response.status in (404, 405):
-            return (
-                f"answered {status} at /api/v1/query; give the address before /api, with Mimir's /prometheus"
-            )
+            fix = "give the address before /api or /graph. Mimir's ends in /prometheus"
+            return f"answered {status} at /api/v1/query; {fix}"
         if response.status != HTTPStatus.OK:
             return f"answered {status}{said}"
         if is_page:

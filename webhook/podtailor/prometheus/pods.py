@@ -28,8 +28,9 @@ class ScrapedContainer:
     first_step: float = inf
     last_step: float = 0
     peak: float = 0
-    cpu_seconds: float = 0
     seconds: float = 0  # between its first scrape and its last
+    cpu_seconds: float = 0
+    measured_seconds: float = 0  # those of `seconds` for which its cpu is known
     was_killed: bool = False
 
     def own_size(self) -> Asked:
@@ -86,8 +87,11 @@ class OpenPods:
             name = _container_name(labels)
             container.first_step = min(container.first_step, first)
             container.last_step = last.get(name, first)
-            container.cpu_seconds += cpu.get(name, 0)
-            container.seconds += _seconds(container.last_step - first, cpu.get(name, 0), slope.get(name, 0))
+            seconds = _seconds(container.last_step - first, cpu.get(name), slope.get(name))
+            container.seconds += seconds
+            if name in cpu:
+                container.cpu_seconds += cpu[name]
+                container.measured_seconds += seconds
         for container, _, peak in self._containers_in(answers["peak"]):
             container.peak = max(container.peak, peak)
         for container, _, step in self._containers_in(answers["killed_step"]):
@@ -122,7 +126,7 @@ class OpenPods:
             if primary and primary.last_step and primary.first_step > self._since + STEP_SECONDS:
                 task = _task(namespace, pod.labels, primary)
                 if task and any(task.asked):
-                    yield EndedRun(task, _run(name, primary), _reservation(primary))
+                    yield EndedRun(task, _run(name, primary), _reservation(pod, primary))
 
 
 def _pod_name(labels: dict[str, str]) -> PodName:
@@ -133,12 +137,14 @@ def _container_name(labels: dict[str, str]) -> tuple[str, str, str]:
     return labels.get("namespace", ""), labels.get("pod", ""), labels.get("container", "")
 
 
-def _seconds(by_steps: float, cpu_seconds: float, cpu_slope: float) -> float:
+def _seconds(by_steps: float, cpu_seconds: float | None, cpu_slope: float | None) -> float:
     """Return the time between a container's first scrape in a window and its last.
 
     PromQL has no cheap way to ask for it. The steps give it to within one step. The cpu counter's rise,
     divided by its slope, gives it exactly where use is steady or scrapes are few.
     """
+    if cpu_seconds is not None and cpu_slope is None:  # It was scraped once, though two steps may show that.
+        return 0
     if not (cpu_seconds and cpu_slope):
         return by_steps
     return min(max(cpu_seconds / cpu_slope, by_steps - STEP_SECONDS), by_steps + STEP_SECONDS)
@@ -158,22 +164,24 @@ def _task(namespace: str, label_sets: set[tuple[str, ...]], primary: ScrapedCont
 
 def _run(name: str, primary: ScrapedContainer) -> Run:
     peak, limit = round(primary.peak), int(primary.limits.get("memory", 0))
+    measured = primary.measured_seconds
     return Run(
         pod=name,
         ended=int(primary.last_step) - STEP_SECONDS // 2,
         seconds=round(primary.seconds),
         # Page cache can fill a limit, and the kernel lets it pass by a few pages. That is no need for more.
         peak_bytes=limit if limit < peak <= limit * 1.01 else peak,
-        millicores=round(1000 * primary.cpu_seconds / primary.seconds) if primary.seconds else None,
+        millicores=round(1000 * primary.cpu_seconds / measured) if measured else None,
         killed_at_bytes=limit if primary.was_killed else None,
     )
 
 
-def _reservation(primary: ScrapedContainer) -> Reservation:
+def _reservation(pod: ScrapedPod, primary: ScrapedContainer) -> Reservation:
     amounts = primary.limits | primary.requests
     return Reservation(
         millicores=round(amounts.get("cpu", 0) * 1000),
         memory_bytes=round(amounts.get("memory", 0)),
         has_memory_limit="memory" in primary.limits,
         has_gpu=any(amount and _IS_GPU(name) for name, amount in amounts.items()),
+        may_be_sized=any(labels[-1] for labels in pod.labels),
     )

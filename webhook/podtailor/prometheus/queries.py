@@ -17,6 +17,7 @@ LABELS = "kube_pod_labels"
 OWNER = "kube_pod_owner"
 REQUESTS = "kube_pod_container_resource_requests"
 LIMITS = "kube_pod_container_resource_limits"
+REASONS = "kube_pod_container_status_terminated_reason", "kube_pod_container_status_last_terminated_reason"
 
 POD_LABELS = (*TASK_LABELS, ASKED_LABEL)
 # The same labels, as kube-state-metrics names them.
@@ -28,7 +29,6 @@ STEP_SECONDS = 120
 # The two exporters are scraped apart, so kube-state-metrics is read this much beyond each end of a window.
 OVERLAP_SECONDS = 600
 
-_REASONS = "kube_pod_container_status_terminated_reason", "kube_pod_container_status_last_terminated_reason"
 _CONTAINER = "namespace,pod,container"
 
 
@@ -86,7 +86,7 @@ def pod_queries(window: Window, scope: str) -> dict[str, Query]:
     # The series with no container is the whole pod's, and POD is its sandbox.
     memory, cpu = (f'{name}{{{scope},container!="",container!="POD"}}' for name in (WORKING_SET, CPU_SECONDS))
     is_scraped = f"count_over_time({memory}[{STEP_SECONDS}s])"
-    killed = (f'{name}{{{scope},reason="OOMKilled"}}' for name in _REASONS)
+    killed = (f'{name}{{{scope},reason="OOMKilled"}}' for name in REASONS)
     kills = " or ".join(
         wide.step_of("min_over_time", f"(max_over_time({series}[{STEP_SECONDS}s]) > 0)") for series in killed
     )
@@ -106,6 +106,13 @@ def pod_queries(window: Window, scope: str) -> dict[str, Query]:
         "requests": described(REQUESTS, f"{_CONTAINER},resource", 'resource!="ephemeral_storage"'),
         "limits": described(LIMITS, f"{_CONTAINER},resource", 'resource=~"cpu|memory"'),
     }
+
+
+def count_reasons(window: Window, scope: str) -> Query:
+    """Count the containers that are known to have ended for any reason."""
+    wide = window.widened()
+    counts = (f"count({wide.over('max_over_time', f'{name}{{{scope}}}')})" for name in REASONS)
+    return Query(" or ".join(counts), wide.end)
 
 
 def phases(scope: str, at: int) -> Query:

@@ -62,9 +62,7 @@ class RunReader:
             counts = self._count_pods(window, self._namespace)
             is_too_large = can_split and sum(counts.values()) > MAX_WINDOW_PODS
             if counts and not is_too_large:
-                self._take(
-                    window, self._ask(queries.pod_queries(window, queries.in_namespaces(counts)), pool)
-                )
+                self._take(window, self._ask(window, queries.in_namespaces(counts), pool))
         except QueryTooLargeError:
             if not can_split:
                 raise
@@ -81,7 +79,10 @@ class RunReader:
         query = queries.count_task_pods(window, queries.in_namespaces([namespace] if namespace else []))
         return {labels.get("namespace", ""): count for labels, count in self._rows(query)}
 
-    def _ask(self, asked: dict[str, Query], pool: ThreadPoolExecutor) -> Answers:
+    def _ask(self, window: Window, scope: str, pool: ThreadPoolExecutor) -> Answers:
+        asked = queries.pod_queries(window, scope)
+        if "reasons" not in self._answered:  # It only tells a missing series from a time without kills.
+            asked["reasons"] = queries.count_reasons(window, scope)
         return dict(zip(asked, pool.map(self._rows, asked.values()), strict=True))
 
     def _rows(self, query: Query) -> list[Row]:
@@ -128,6 +129,7 @@ class RunReader:
         for name, series, effect in (
             ("limits", queries.LIMITS, "each pod was taken to have no limit"),
             ("owners", queries.OWNER, "only containers named `primary`, or as their pod, were counted"),
+            ("reasons", queries.REASONS[0], "no kill for lack of memory could be seen"),
         ):
             if name not in self._answered:
                 self.warnings.append(f"{url} has no {series} for Flyte's pods, so {effect}")
