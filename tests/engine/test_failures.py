@@ -86,7 +86,7 @@ def test_an_invalid_note_is_denied(note, says):
 
 
 def test_nothing_that_an_author_writes_changes_the_note_or_the_attempt():
-    assert "may not" in denial(
+    assert "no fragment may change it" in denial(
         failed("Error", 2, {"override": {"metadata": {"annotations": {NOTE: "NodeLost"}}}})
     )
     assert "not a known key" in denial(failed("Error", 2, {"tasks": {"*": {"failures": "NodeLost"}}}))
@@ -114,7 +114,7 @@ def test_another_attempt_keeps_the_causes_before_it(attempt, note, causes):
     ("rule", "says"),
     [
         ({"growOnRetry": {"memory": {"factor": 2, "max": 1, "after": ["OOM"]}}}, "'OOM' is not a cause"),
-        ({"growOnRetry": {"memory": {"factor": 2, "max": 1, "after": []}}}, "can't be empty"),
+        ({"growOnRetry": {"memory": {"factor": 2, "max": 1, "after": []}}}, "is empty; list causes"),
         ({"growOnRetry": {"memory": {"factor": 2, "max": 1, "after": "Error"}}}, "must be a list"),
         ({"when": {"failures": {"nodelost": {"min": 1}}}}, "did you mean NodeLost?"),
         ({"when": {"failures": {"NodeLost": {}}}}, "needs a min, a max or both"),

@@ -69,6 +69,13 @@ def test_flyte_2_repeats_an_attempt_whose_node_was_lost(cluster):
     assert cluster.note(flyte2_pod(1)) == ("NodeLost,NodeLost", True)
 
 
+def test_a_lost_node_before_a_new_attempt_of_flyte_2_is_worth_waiting_on(cluster):
+    cluster.store(flyte2_pod(1), NODE_SHUT_DOWN)
+    assert cluster.note(flyte2_pod(2)) == ("NodeLost", False)
+    cluster.store(flyte2_pod(1, note="NodeLost"), OUT_OF_MEMORY)
+    assert cluster.note(flyte2_pod(2)) == ("NodeLost,OutOfMemory", True)
+
+
 def test_flyte_1_making_an_attempt_again_gets_the_same_note(cluster):
     cluster.store(flyte1_pod(2, note="OutOfMemory"), EXCEPTION)
     assert cluster.note(flyte1_pod(2)) == ("OutOfMemory", True)

@@ -50,9 +50,10 @@ def tasks(control_plane):
 @either_flyte
 def test_each_cause_is_known_after_its_pod_is_gone(tasks, task_pod):
     note = None
-    for attempt, status in enumerate(ENDINGS.values(), 1):
+    for attempt, (cause, status) in enumerate(ENDINGS.items(), 1):
         tasks.fail(task_pod(attempt, note=note), status)
-        note = tasks.note(task_pod(attempt + 1))
+        is_repeated = task_pod is flyte2_pod and cause == "NodeLost"
+        note = tasks.note(task_pod(attempt if is_repeated else attempt + 1))
     assert note == ",".join(ENDINGS)
 
 

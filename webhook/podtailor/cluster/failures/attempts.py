@@ -33,7 +33,7 @@ def task_attempt(namespace: str, pod: Json) -> TaskAttempt | None:
         stem, _, suffix = metadata.get("name", "").rpartition("-")
         if not stem or suffix != str(number - 1):
             return None
-    # With the namespace in it, nobody can speak for another namespace's task by copying its owner.
+    # With the namespace in it, a pod that copies another namespace's owner can't change that task's note.
     task = blake2b(f"{namespace}/{owner['uid']}/{stem}".encode(), digest_size=16).digest()
     return TaskAttempt(task, number, can_repeat=group == _FLYTE2_GROUP)
 

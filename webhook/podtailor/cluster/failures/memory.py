@@ -10,7 +10,7 @@ from podtailor.kube.failures import MAX_CAUSES, Cause, cause_of
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.attempts import task_container
 
-# Past this many tasks, the one that has gone longest without news is forgotten.
+# Past this many tasks, the one whose pod changed longest ago is forgotten.
 MAX_TASKS = 50_000
 
 _CAUSES_BY_NAME = {cause.value: cause for cause in Cause}
@@ -31,7 +31,7 @@ class Note(NamedTuple):
 
 
 class FailureMemory:
-    """The sink of one watch of pods. One thread writes, and others read without a lock."""
+    """Takes the events of one watch of pods. That watch's thread writes, and others read without a lock."""
 
     def __init__(self, max_tasks: int = MAX_TASKS) -> None:
         self._max_tasks = max_tasks
@@ -70,7 +70,9 @@ class FailureMemory:
         seen = (known.cause,) if known.cause else ()
         unseen = _unknown(attempts_since - len(seen))
         text = ",".join((*known.earlier, *seen, *unseen)[-MAX_CAUSES:])
-        return Note(text, is_complete=bool(seen) and not unseen)
+        # Flyte 2 seldom counts a lost node as an attempt, so the watch has probably yet to see another pod.
+        may_lag = attempt.can_repeat and attempts_since > 0 and known.cause is Cause.NODE_LOST
+        return Note(text, is_complete=bool(seen) and not unseen and not may_lag)
 
 
 def _earlier_causes(pod: Json, attempt: TaskAttempt) -> tuple[Cause, ...]:

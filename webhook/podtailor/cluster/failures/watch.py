@@ -20,7 +20,7 @@ _FLYTE2_PODS = f"flyte.org/run,flyte.org/action,!{HELD}"
 
 
 class FailureWatch:
-    """Each replica has its own. It lists nothing at start-up, so finished pods cost it nothing."""
+    """One replica's watch of task pods. It lists nothing at start-up, so finished pods cost it nothing."""
 
     def __init__(self, client: Client) -> None:
         # A label selector can't say "or", so each Flyte has a watch.
@@ -31,7 +31,7 @@ class FailureWatch:
         ]
 
     def known_note(self, attempt: TaskAttempt) -> str | None:
-        """Return a new pod's note, which may be empty, or None if it is worth waiting for `note`."""
+        """Return a new pod's note, which may be empty, or None if the watch may be behind."""
         note = self._look_up(attempt)
         return note.text if note.is_complete else None
 
