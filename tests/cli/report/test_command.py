@@ -162,6 +162,14 @@ def test_retries_are_counted_by_how_the_attempt_before_ended(report):
         assert report(given)["retries"] == {"OutOfMemory": 2, "NodeLost": 1}
 
 
+def test_a_failure_that_the_note_lacks_is_unknown_and_a_job_s_retry_counts_by_its_pods(report):
+    lines = [line("a", attempt=2), line("b", attempt=3, failures=["Error"]), line("j", kind="Job", attempt=2)]
+    env = [{"name": "FLYTE_ATTEMPT_NUMBER", "value": "2"}]
+    pods = pod_list(task_pod("a", env=env), task_pod("b", env=env, ask={"failures": "Error"}))
+    for given in (lines, [json.dumps(pods)]):
+        assert report(given)["retries"] == {"Unknown": 2}
+
+
 def test_rows_and_unused_templates_go_by_project_and_domain(report, write):
     teams = [cluster_policy(name, projects=[name], templates={"large": {}}) for name in ("vision", "speech")]
     scope = {"project": "vision", "domain": "production"}

@@ -41,6 +41,10 @@ def docker(line):
     return json.dumps({"log": f"{line}\n", "stream": "stderr", "time": WHEN})
 
 
+def flattened(line):
+    return {key: str(value) for key, value in json.loads(line).items()} | LABELS
+
+
 def cloud_logging(entry, keeps_time=True):
     payload = dict(sorted(entry.items()))
     seconds = payload["time"] if keeps_time else payload.pop("time")
@@ -57,6 +61,9 @@ FORMS = {
     "logcli, with only common labels": each_line(lambda line: f"{WHEN} {{}} {line}"),
     "logcli -o jsonl": each_line(
         lambda line: json.dumps({"labels": LABELS, "line": line, "timestamp": WHEN})
+    ),
+    "logcli -o jsonl, of a query with | json": each_line(
+        lambda line: json.dumps({"labels": flattened(line), "line": line, "timestamp": WHEN})
     ),
     "logcli -o jsonl, of Docker's lines": each_line(lambda line: json.dumps({"line": docker(line)})),
     "stern, in colour": each_line(lambda line: f"\x1b[91mpodtailor-1\x1b[0m \x1b[31mpodtailor\x1b[0m {line}"),

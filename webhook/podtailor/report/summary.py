@@ -16,7 +16,7 @@ from podtailor.kube.schema import CONTAINER_LISTS
 from podtailor.kube.tree import Entry, Path, show_path
 from podtailor.policy.problems import Location, Problem
 
-DIFFERENT = "Otherwise than stored"
+DIFFERENT = "Different from the stored pod"
 
 Effect = tuple[str, str]  # a cause, and one thing that it does to a pod
 

@@ -19,7 +19,7 @@ class UseOutcome(StrEnum):
     ADMITTED = "admitted"
     DENIED = "denied"
     FAILED = "failed"  # podtailor could not decide
-    AUDITED = "audited"  # let through as it came
+    AUDITED = "audited"  # allowed unchanged, in an audited namespace
 
 
 class PodScope(NamedTuple):
@@ -31,7 +31,7 @@ class PodScope(NamedTuple):
 
 
 class Use(NamedTuple):
-    """What one pod or job asked for, and what came of it."""
+    """What one pod or job asked for, and what it got."""
 
     scope: PodScope
     task: str
@@ -42,12 +42,12 @@ class Use(NamedTuple):
     cause: tuple[str, str] = ("", "")  # of a refusal: its reason, and the annotation or layer at fault
     is_job: bool = False
     would_deny: tuple[str, ...] = ()  # the policies that an audit found would deny it
-    last_failure: str = ""  # why the attempt before this one ended, if that was noted
+    last_failure: str = ""  # of a retry: why the pod before it failed
 
 
 @dataclass
 class Examples:
-    """The first message of each kind of refusal. Uses leave messages out, so that equal ones add up."""
+    """The first message of each kind of refusal. A Use has no message, so that similar ones are equal."""
 
     refusals: dict[tuple[str, str], str] = field(default_factory=dict)  # by `Use.cause`
     audits: dict[tuple[str, str], str] = field(default_factory=dict)  # by policy and namespace
@@ -105,14 +105,14 @@ class UsageCounts:
         self._asked.update((use.scope, "template", name) for name in use.templates)
         self._asked.update((use.scope, "accelerator", name) for name in use.accelerators)
         self.would_deny.update({(policy, use.scope.namespace): times for policy in use.would_deny})
-        if use.last_failure:
-            self.retries[use.last_failure] += times
         if use.result in (UseOutcome.DENIED, UseOutcome.FAILED):
             self.refusals[use.result, *use.cause] += times
         elif use.is_job:  # its pods are counted as they come
             self.admitted_jobs += times
             return
         self.results[use.result] += times
+        if use.last_failure:
+            self.retries[use.last_failure] += times
         self.total.add(use, times)
         values = {
             **{column: [value or ""] for column, value in use.scope._asdict().items()},

@@ -1,11 +1,11 @@
-"""Reads what a stored pod or job asked for, the GPUs that it holds, and what audits made of it."""
+"""Reads what a stored pod or job asked for, the GPUs that it holds, and which audits would deny it."""
 
 from podtailor.engine.admit import admit
 from podtailor.explain.devices import gpus_of
 from podtailor.explain.record.reader import read_record
 from podtailor.explain.subject import Subject, decided_pods, pods_in
 from podtailor.policy import held
-from podtailor.policy.attempts import noted_causes
+from podtailor.policy.attempts import causes_of
 from podtailor.policy.catalog.settings import Settings, combine
 from podtailor.report.audits import denials_in
 from podtailor.report.usage import Examples, PodScope, Use, UseOutcome, task_of
@@ -34,7 +34,7 @@ def use_of(subject: Subject, settings: Settings, examples: Examples) -> Use:
         ("held", "") if is_held else ("", ""),
         subject.is_job,
         tuple(denials),
-        "".join(noted_causes(subject.object)[-1:]),
+        "".join(() if subject.is_job else causes_of(subject.object)[-1:]),
     )
     examples.add(use, (held.cause_of(subject.object) or "no replica answered") if is_held else None, denials)
     return use

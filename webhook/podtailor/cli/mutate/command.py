@@ -31,7 +31,7 @@ Examples:
   # The JSON patch, under the cluster's own policies
   podtailor mutate pod.yaml --live -n flytesnacks-development -o patch
 \b
-  # Which of today's pods would come out otherwise under new policies?
+  # Which of today's pods would come out differently under new policies?
   kubectl get pods -A -o json |
     podtailor mutate - --rewind --live --config new/ -o summary
 """

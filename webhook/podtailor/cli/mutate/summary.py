@@ -32,7 +32,7 @@ def print_summary(summary: Summary) -> None:
         why = f"in kube-system, or with neither Flyte's labels nor {MANAGED}=true"
         rows.append((summary.not_sent, f"never sent to podtailor: {why}"))
     if summary.rewound:
-        rows.append((summary.different, "of those allowed would come out otherwise than they are stored"))
+        rows.append((summary.different, "of those allowed would differ from the stored pod"))
     rows += ((count, f"that the audited {would}") for would, count in sorted(summary.audits.items()))
     _print_rows((f"{count:,}", label, "") for count, label in rows)
 

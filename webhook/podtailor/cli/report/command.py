@@ -43,7 +43,9 @@ _HEAD_BYTES = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _NO_DECISIONS = "the server logs decisions at level info, and `kubectl logs -l` needs --tail=-1"
 _UNKNOWN_FORMAT = "export the log as JSON or as raw lines, as `gcloud logging read --format=json` does"
-_STARTS_AN_OBJECT = re.compile(r'^(?:- )?(?:apiVersion|kind):|\A[\s\[{]*"(?:apiVersion|kind|metadata)"', re.M)
+_STARTS_AN_OBJECT = re.compile(
+    r'^(?:- )?(?:apiVersion|kind):|\A[\s\[{]*"(?:apiVersion|kind|metadata|items)"', re.MULTILINE
+)
 
 
 def _columns(ctx: click.Context, param: click.Parameter, text: str) -> list[str]:

@@ -14,12 +14,12 @@ from podtailor.kube.tree import Json
 
 DECISION, SHED = "decision", "review shed"
 
-# Longer than any entry. An object that is longer still, such as an array's envelope, is read by its parts.
+# Longer than any entry. A longer object, such as one that wraps the whole log, is read part by part.
 CHUNK_LENGTH = 2**18
 
 # Where logcli, Docker, stern and Cloud Logging put a line that they keep as text.
 _LINE_KEYS = ("line", "log", "message", "textPayload")
-_MAX_DEPTH = 8
+_MAX_DEPTH = 16
 _OBJECT_START = re.compile(r'\{\s*"')
 _LINE_WITH_WORDS = re.compile(r"\n[^\n\w]*+\w[^\n]*+(?=\n)")
 _decode = json.JSONDecoder().raw_decode
@@ -58,15 +58,17 @@ def _objects(chunks: Iterable[str]) -> Iterator[Json | None]:
 
 
 def _entries_in(value: Any, depth: int) -> Iterator[Json]:
+    """Yield the entries in a JSON value: the value itself, or those that an exporter has wrapped in it."""
     if isinstance(value, dict) and value.get("message") in (DECISION, SHED):
         yield value
     elif isinstance(value, list) and depth:
         for item in value:
             yield from _entries_in(item, depth - 1)
     elif isinstance(value, dict) and depth:
-        for key, part in value.items():
-            # Other text is never searched, since an error may quote whatever an author wrote.
-            inner = list(_objects([part])) if key in _LINE_KEYS and isinstance(part, str) else part
-            for entry in _entries_in(inner, depth - 1) if isinstance(inner, dict | list) else ():
-                # Cloud Logging may move an entry's time to its envelope.
-                yield {"time": value["timestamp"]} | entry if "timestamp" in value else entry
+        # Only a line is searched as text, since an error may quote whatever an author wrote. The line also
+        # beats the envelope's other fields, where Loki's `| json` puts a flattened copy of it.
+        lines = [line for key in _LINE_KEYS if isinstance(line := value.get(key), str)]
+        parts = [part for line in lines for part in _objects([line]) if part] or list(value.values())
+        for entry in _entries_in(parts, depth - 1):
+            # Cloud Logging may move an entry's time to its envelope.
+            yield {"time": value["timestamp"]} | entry if "timestamp" in value else entry

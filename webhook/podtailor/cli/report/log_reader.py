@@ -9,6 +9,7 @@ from datetime import datetime
 from podtailor.cli.report.log_formats import SHED
 from podtailor.engine.layers.gpus import CLAIM_PREFIX
 from podtailor.explain.devices import CLAIMS
+from podtailor.kube.failures import MAX_CAUSES, Cause
 from podtailor.kube.quantity import parse_quantity
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
@@ -30,7 +31,7 @@ _CACHE_KIB = 48 * 1024  # about two million pods; the rest goes to a temporary f
 
 @dataclass
 class Counted:
-    """What a log, or a list of pods, came to."""
+    """The counts from a log, or from a list of pods."""
 
     uses: dict[Use, int] = field(default_factory=dict)  # each with its number of pods
     examples: Examples = field(default_factory=Examples)
@@ -59,7 +60,7 @@ def read_log(entries: Iterable[Json | None], catalog: Catalog, keeps_tasks: bool
                     identity, time = _identity(entry), _seconds(entry.get("time", 0))
                     use = _use(entry, catalog, keeps_tasks, counted.examples)
                 except (ValueError, TypeError, AttributeError, LookupError, OverflowError):
-                    counted.skipped += 1  # another program's decision
+                    counted.skipped += 1  # Another program has logged the message "decision".
                 else:
                     yield identity, time, numbers.setdefault(use, len(numbers))
 
@@ -82,7 +83,7 @@ def read_log(entries: Iterable[Json | None], catalog: Catalog, keeps_tasks: bool
 
 def _as_failure(shed: Json) -> Json:
     """Return a shed review as a failed decision. It names no pod, so each counts as a pod of its own."""
-    error = f"{SHED}: podtailor gave the review up, for the cause {shed.get('cause')}"
+    error = f"{SHED}, with the cause {shed.get('cause')}"
     return shed | {"pod": "", "outcome": "failed", "reason": Reason.OVERLOAD, "error": error}
 
 
@@ -117,10 +118,18 @@ def _use(entry: Json, catalog: Catalog, keeps_tasks: bool, examples: Examples) -
         _cause(entry) if "error" in entry else ("", ""),
         "kind" in entry,
         tuple(denials),
-        str(entry["failures"][-1]) if entry.get("failures") else "",
+        _last_failure(entry),
     )
     examples.add(use, entry.get("error"), denials)
     return use
+
+
+def _last_failure(entry: Json) -> str:
+    """Return why the pod before this one failed, or "" if none did. A short note lacks the latest causes."""
+    noted = entry.get("failures") or ()
+    if len(noted) < min(entry.get("attempt", 1) - 1, MAX_CAUSES):
+        return Cause.UNKNOWN
+    return str(noted[-1]) if noted else ""
 
 
 def _label(entry: Json, name: str) -> str | None:

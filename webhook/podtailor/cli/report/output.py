@@ -52,7 +52,7 @@ def print_report(report: Report) -> None:
     left_out = (
         (usage.admitted_jobs, "admitted job, whose pods count", "admitted jobs, whose pods count"),
         (log.dry_runs, "dry run", ""),
-        (log.skipped, "line or pod that isn't podtailor's", "lines or pods that aren't podtailor's"),
+        (log.skipped, "other line or pod", "other lines or pods"),
     )
     if parts := [counted(*each) for each in left_out if each[0]]:
         page.paragraph(f"Left out: {'; '.join(parts)}")
@@ -120,7 +120,7 @@ def _print_refusals(page: Page, refusals: list[Json]) -> None:
 
 def _print_audit_denials(page: Page, denials: list[Json]) -> None:
     def name(each: Json) -> str:
-        return f"{each['policy'] or 'podtailor itself'}, in {each['namespace']}"
+        return f"{each['policy'] or 'no particular policy'}, in {each['namespace']}"
 
     _print_causes(page, "Audits would deny, by policy and namespace", denials, name)
 
