@@ -56,10 +56,10 @@ def test_each_pod_goes_by_its_own_project(podtailor, write):
     result = json.loads(podtailor("mutate", "pods/all.yaml", "--config", "p.yaml", "-o", "json").stdout)
     assert [pod["spec"]["nodeSelector"]["pool"] for pod in result["items"]] == projects
 
-    first, second = podtailor("explain", "pods/all.yaml", "--config", "p.yaml").stdout.split("Pod default/p")[
-        1:
-    ]
-    assert ("speech" in first, "speech" in second) == (False, True)
+    shown = " ".join(podtailor("explain", "pods/all.yaml", "--config", "p.yaml").stdout.split())
+    _, first, second = shown.split("Pod default/p")
+    assert ("rule speech" in first, "rule speech" in second) == (False, True)
+    assert "project vision and no domain, so these policies don't apply * ClusterTailorPolicy/speech" in first
 
     cases = [
         {"name": p, "labels": {"project": p}, "expect": {"fits": [{"pool": p}], "misses": [{}]}}

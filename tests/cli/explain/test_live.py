@@ -297,6 +297,11 @@ def test_drift_goes_by_the_pod_s_project(api, namespace, explain):
     pod["metadata"]["labels"] = pod["metadata"]["labels"] | {"project": "vision"}
     stored = admitted(api, namespace, pod, "TailorPolicy/vision")
     assert drift(explain(stored)) == {CHART_POLICY: "unchanged", "TailorPolicy/vision": "unchanged"}
+    assert explain(stored)["scope"] == {
+        "project": "vision",
+        "domain": None,
+        "excluded": ["TailorPolicy/speech"],
+    }
 
 
 def test_a_held_pod_says_why_and_what_stands_in_the_way_of_freeing_it(api, explain):

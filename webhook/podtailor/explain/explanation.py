@@ -13,6 +13,7 @@ from podtailor.explain.record.reader import has_record, read_record
 from podtailor.explain.retries import Retry, against_first_attempt, failures_of, is_retry, recorded_retry
 from podtailor.explain.scheduling.kueue import KueueWait, kueue_wait
 from podtailor.explain.scheduling.obstacles import Scheduling, judge_nodes, latest_events, scheduling_of
+from podtailor.explain.scope import Exclusions, exclusions_for
 from podtailor.explain.subject import (
     ENABLED,
     NOT_SENT,
@@ -86,6 +87,7 @@ class Explanation:
     roles: list["Explanation"] = field(default_factory=list)
     phase: str | None = None  # of a pod that was read from the cluster
     held: Held | None = None
+    scope: Exclusions | None = None
 
 
 def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> Explanation:
@@ -105,6 +107,7 @@ def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> 
     if whole.admission:
         whole.admission.warnings[:0] = trial.gap_warnings
     whole.held = why_held(subject.object, subject.namespace, _refusals(trial.settings), None)
+    whole.scope = exclusions_for(subject.object, subject.namespace, config.catalog)
     whole.unread = cluster.gaps if cluster else []
     return whole
 
@@ -125,7 +128,8 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
     namespace = present.objects.get(("Namespace", present.namespace))
     is_enabled = opt_in_of(namespace) == "true" if namespace else None
     whole.held = why_held(stored, present.namespace, _refusals(settings), is_enabled)
-    if whole.held:  # It has not been tailored, so there is no point in holding it against nodes.
+    whole.scope = exclusions_for(stored, present.namespace, present.catalog)
+    if whole.held:  # It has not been tailored, so checking it against nodes would mislead.
         return whole
     gpu, is_pending = settings.gpu, whole.phase == "Pending"
     for part, (_, pod) in zip(parts, pods_in(stored), strict=True):

@@ -13,7 +13,7 @@ _NO_ANSWER = "No replica of podtailor answered when it was created."
 class Held:
     cause: str
     remedies: list[str]  # what frees it, and what stands in the way of that
-    command: str  # that frees it by hand
+    command: str  # the kubectl command that frees it
 
 
 def why_held(stored: Json, namespace: str, refusals: Sequence[str], is_enabled: bool | None) -> Held | None:
@@ -46,5 +46,8 @@ def _remedies(stored: Json, refusals: Sequence[str], is_enabled: bool | None) ->
     elif is_enabled is False:
         yield "Its namespace is no longer opted in. Delete it, and Flyte creates it again."
     else:
-        yield "As soon as podtailor can decide on it, podtailor deletes it and Flyte creates it again."
+        yield (
+            "Once podtailor can decide on it, and if Hold is still on, "
+            "podtailor deletes it and Flyte creates it again."
+        )
         yield from (f"That waits until this is fixed: {refusal}" for refusal in refusals)

@@ -68,7 +68,7 @@ def opt_in_of(namespace: Json) -> str | None:
 
 
 def is_only_checked(manifest: Json) -> bool:
-    """Return whether this is a job without pod templates, such as Spark's. Those are never changed."""
+    """Return whether this is a job without pod templates, such as Spark's, which podtailor never changes."""
     return is_job(manifest) and bool((kind := kind_of(manifest)) and kind.stand_in)
 
 

@@ -12,6 +12,7 @@ from podtailor.explain.record.drift import Drift, State
 from podtailor.explain.retries import Retry
 from podtailor.explain.scheduling.nodes import Mismatch
 from podtailor.explain.scheduling.obstacles import Scheduling
+from podtailor.explain.scope import Exclusions
 from podtailor.kube.node_fit import Fit, ObstacleKind
 from podtailor.policy.fragments.layers import LayerId
 
@@ -53,7 +54,15 @@ def print_explanation(explanation: Explanation) -> None:
         _print_details(page, role, names)
     legend = [f"{origin}: {', '.join(layers)}" for origin, layers in names.legend().items()]
     _print_list(page, "Where the layers are written", legend)
+    if explanation.scope:
+        _print_exclusions(page, explanation.scope)
     _print_list(page, "Could not be read", explanation.unread)
+
+
+def _print_exclusions(page: Page, scope: Exclusions) -> None:
+    labels = {"project": scope.project, "domain": scope.domain}
+    has = " and ".join(f"no {name}" if value is None else f"{name} {value}" for name, value in labels.items())
+    _print_list(page, f"It has {has}, so these policies don't apply", [_some(scope.excluded)])
 
 
 def _shown_roles(job: Explanation) -> list[Explanation]:
@@ -109,6 +118,8 @@ def _print_retry(page: Page, retry: Retry, names: LayerNames) -> None:
     )
     if retry.fields:
         print_fields(page, retry.fields, names)
+    if not retry.failures:
+        page.paragraph("Nothing says why it failed before, so each earlier failure counts as Unknown.")
 
 
 def _layers(explanation: Explanation) -> Iterator[LayerId]:

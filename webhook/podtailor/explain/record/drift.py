@@ -14,7 +14,7 @@ from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
 FILES = "files"  # In `Present.unread`, this stands for the server's own --config files.
 
 _TEMPLATE = "PodTemplate"
-_DIGEST_LENGTH = 8  # A version of this length is a digest: no generation gets that high.
+_DIGEST_LENGTH = 8  # A version of this length is a digest, since no generation has so many digits.
 
 Key = tuple[str, str]  # an object's kind and name
 

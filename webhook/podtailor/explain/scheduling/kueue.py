@@ -21,7 +21,8 @@ _HOLDING = {
 }
 
 _NO_WORKLOAD = (
-    "It has no Workload yet. Kueue makes none for a priority class that doesn't exist, or half a pod group."
+    "It has no Workload yet. Kueue makes none while its priority class is missing, "
+    "or its pod group is incomplete."
 )
 _NO_REASON = "Its Workload gives no reason yet. It may be behind others in its queue."
 

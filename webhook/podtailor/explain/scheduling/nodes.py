@@ -22,7 +22,7 @@ class Mismatch:
     key: str
     wanted: str
     found: list[str | None]  # the group's distinct labels or amounts
-    layers: list[LayerId]  # that asked for it; for a taint, that removed its toleration
+    layers: list[LayerId]  # those that asked for it or, for a taint, removed its toleration
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ def group_nodes(
     own: LayerId | None = POD.id,
     unlisted: Collection[str] = (),
 ) -> list[Group]:
-    """Group nodes that fail in the same way, nearest misses first. `own` set whatever `fields` don't list."""
+    """Group nodes that fail in the same way, nearest misses first.
+
+    `own` is the layer to name for a field that isn't in `fields`, or None if that is not known.
+    """
     needs, tracer = Needs(pod, unlisted), _Tracer(pod, fields, own)
     alike: dict[tuple[Obstacle, ...], dict[str, list[Obstacle]]] = {}
     for node in nodes:
