@@ -7,6 +7,7 @@ from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.wording import as_warnings
 from podtailor.explain.cluster_view import ClusterView
 from podtailor.explain.held import Held, why_held
+from podtailor.explain.history import decided_history, recorded_history
 from podtailor.explain.record.drift import Drift, Present, drift_since
 from podtailor.explain.record.provenance import Provenance, from_ledger, from_record
 from podtailor.explain.record.reader import has_record, read_record
@@ -88,6 +89,7 @@ class Explanation:
     phase: str | None = None  # of a pod that was read from the cluster
     held: Held | None = None
     scope: Exclusions | None = None
+    history: list[str] = field(default_factory=list)  # what `sizeFromHistory` gave it, in sentences
 
 
 def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> Explanation:
@@ -173,7 +175,7 @@ def _explain_decided(
     )
     role = pod_set.title if pod_set else None
     explanation = Explanation(trial.subject.namespace, trial.subject.name, admission, role=role)
-    fields = admission.fields
+    fields, explanation.history = admission.fields, decided_history(decision)
     if has_record(pod):  # It was saved from a cluster, so only its record knows which layer set a value.
         explanation.record = _recorded(pod)
         explanation.retry = recorded_retry(pod, explanation.record.fields)
@@ -213,7 +215,8 @@ def _explain_recorded(stored: Json, pod_set: PodSet | None, pod: Json, present: 
     if record.state == "absent" and not is_marked(stored):
         record.notes.append(_why_no_record(metadata, present.objects.get(("Namespace", present.namespace))))
     role, retry = pod_set.title if pod_set else None, recorded_retry(pod, record.fields)
-    return Explanation(metadata["namespace"], metadata["name"], record=record, role=role, retry=retry)
+    namespace, name, history = metadata["namespace"], metadata["name"], recorded_history(pod)
+    return Explanation(namespace, name, record=record, role=role, retry=retry, history=history)
 
 
 def _recorded(pod: Json) -> Recorded:

@@ -13,6 +13,7 @@ from podtailor.explain.record.provenance import Provenance
 from podtailor.kube.placement import TERMS_PATH
 from podtailor.kube.resources import SIDES
 from podtailor.kube.tree import Entry, Path, show_field
+from podtailor.policy.annotations.keys import SIZED_FROM
 from podtailor.policy.fragments.layers import LayerId, Origin
 
 _MAX_VALUE_LENGTH = 160  # -o json has the rest
@@ -48,7 +49,10 @@ def print_fields(page: Page, fields: Sequence[Provenance], names: LayerNames) ->
     sections: dict[Path, list[tuple[str, Provenance]]] = {}
     for field in _with_sides_joined(fields):
         heading, name = _heading_and_name(field.path)
-        sections.setdefault(heading, []).append((name, field))
+        if field.path[-1] != SIZED_FROM:  # "Size from history" says the same in words.
+            sections.setdefault(heading, []).append((name, field))
+    if not sections:
+        return
     rows = [row for section in sections.values() for row in section]
     values = [value for _, f in rows for value in (f.value, f.previous, *(loser.value for loser in f.lost))]
     name_width = min(max(len("FIELD"), *(len(name) for name, _ in rows)) + 2, page.width * 7 // 16)

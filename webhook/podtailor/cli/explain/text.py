@@ -105,6 +105,7 @@ def _print_details(page: Page, explanation: Explanation, names: LayerNames) -> N
         subject = f"Role {explanation.role}" if explanation.role and not explanation.admission else "It"
         page.heading(f"{subject} {_RECORDS[record.state]}.")
         _print_record(page, record, names)
+    _print_list(page, "Size from history", explanation.history)
     if explanation.retry:
         _print_retry(page, explanation.retry, names)
     if scheduling and not is_pending:
