@@ -1,16 +1,17 @@
 """`tailor()` for Flyte 2, where `task.override()` takes a pod template and keeps the name and cache."""
 
 import functools
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from flyte import PodTemplate
 from flyte.extend import TaskTemplate
 
 from podtailor_flyte._pod_template import template_with
-from podtailor_flyte._settings import encode
+from podtailor_flyte._settings import as_entry, compact_json, encode, entries_in
 from podtailor_flyte._task_checks import sets_resources
-from podtailor_flyte._values import TailorError
+from podtailor_flyte._values import TailorError, amount_of
 
 _RESOURCE_FIELDS = {"cpu": "cpu", "memory": "memory", "ephemeral-storage": "disk"}
 
@@ -58,28 +59,33 @@ def _refuse_unreachable(task: Any) -> None:
 def _override(task: Any, values: dict[str, str], /, **overrides: Any) -> Any:
     """Stand in for a tailored task's `override()`, so that the later of the two calls wins.
 
-    Left alone, the annotations would beat `resources=`, and `pod_template=` would drop them all.
+    Flyte's own would let the annotations beat `resources=`, and `pod_template=` would drop them all.
     """
     if resources := overrides.get("resources"):
-        values = _yielding_to(resources, values)
+        values = _with_resources(values, resources)
     return tailor(task.override(**overrides), values, None)
 
 
-def _yielding_to(resources: Any, values: dict[str, str]) -> dict[str, str]:
+def _with_resources(values: dict[str, str], resources: Any) -> dict[str, str]:
     """Return the settings, changed so that each size in a `flyte.Resources` reaches the pod."""
-    sizes = dict(_sizes_in(resources))
-    replaced = {*sizes, "accelerator"} if getattr(resources.get_device(), "device", None) else sizes.keys()
-    kept = {key: value for key, value in values.items() if key not in replaced}
-    if "override-template" not in kept and not sets_resources(kept.get("override", "")):
-        return kept
-    # Those two are merged over the pod, and only a size's own annotation beats them.
-    for key, size in sizes.items():
-        if isinstance(size, tuple):
+    values = dict(values)
+    if getattr(resources.get_device(), "device", None):
+        values.pop("accelerator", None)
+    # These two are merged over the pod, so only a size's own annotation beats them.
+    is_overridden = "override-template" in values or sets_resources(values.get("override", ""))
+    for key, size in _sizes_in(resources):
+        if isinstance(size, tuple) and is_overridden:
             raise TailorError(
                 f"{key}={size} could lose to the override or override_template that tailor() gave this task; "
                 "give one amount, or use template=, which the task's own sizes beat"
             )
-    return kept | encode({key.replace("-", "_"): size for key, size in sizes.items() if size != "auto"})
+        if isinstance(size, tuple) or size == "auto":  # an annotation can say neither
+            values.pop(key, None)
+        elif is_overridden or key in values:
+            values |= encode({key.replace("-", "_"): size})
+    if memory := resources.memory:
+        return _with_memory_at_least(values, memory[-1] if isinstance(memory, tuple) else memory)
+    return values
 
 
 def _sizes_in(resources: Any) -> Iterator[tuple[str, Any]]:
@@ -88,3 +94,22 @@ def _sizes_in(resources: Any) -> Iterator[tuple[str, Any]]:
             yield key, size
     if resources.gpu is not None:
         yield "gpu", getattr(resources.get_device(), "quantity", 0)
+
+
+def _with_memory_at_least(values: dict[str, str], memory: str) -> dict[str, str]:
+    """Drop a smaller `memory` from each retry step. A role may be small on purpose, so it gets a warning."""
+
+    def has_less(entry: Mapping[str, Any]) -> bool:
+        return "memory" in entry and amount_of(entry["memory"]) < amount_of(memory)
+
+    entry = as_entry(values)
+    for role, settings in entry.get("roles", {}).items():
+        if has_less(settings):
+            warnings.warn(
+                f"the role {role} keeps the memory={settings['memory']} that tailor() gave it; to change "
+                f"that, write tailor(task, roles={{{role!r}: {{'memory': {memory!r}}}}})",
+                stacklevel=4,
+            )
+    for step in [step for each in entries_in(entry) for step in each.get("on-retry", ()) if has_less(step)]:
+        del step["memory"]
+    return {key: value if isinstance(value, str) else compact_json(value) for key, value in entry.items()}

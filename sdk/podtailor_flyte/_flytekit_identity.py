@@ -40,6 +40,7 @@ def _is_plain(task: Any) -> bool:
 
 
 def lost_cache(original: Any, fix: str) -> str:
+    """Return the warning for a cached task that had to be renamed."""
     return (
         f"{original.name} is cached, but here each choice of settings is a task of its own name, "
         f"with its own cache; {fix}"

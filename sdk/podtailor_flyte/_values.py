@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -13,10 +14,7 @@ MAX_QUANTITY_LENGTH = 64
 MAX_EXPONENT = 30
 
 _NUMBER = r"\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
-_QUANTITY = re.compile(
-    rf"(?P<number>{_NUMBER}(?:[eE](?P<exponent>[+-]?[0-9]+))?)(?(exponent)|(?P<unit>[KMGTPE]i|[numkMGTPE])?)"
-)
-_MEBIBYTE = 2**20
+_QUANTITY = re.compile(rf"{_NUMBER}(?:[KMGTPE]i|[numkMGTPE]|[eE](?P<exponent>[+-]?[0-9]+))?")
 _UNITS = {
     **{unit: Decimal(1000) ** power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
     **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
@@ -39,6 +37,7 @@ def task_name(value: object) -> str:
 
 
 def refuse_promises(value: object) -> None:
+    """Raise if the value is, or holds, flytekit's placeholder for a value that only a run will have."""
     is_promise = type(value).__name__ == "Promise"
     if is_promise or (isinstance(value, str) and _PROMISE_TEXT.search(value)):
         raise TailorError(
@@ -89,13 +88,25 @@ def quantity(value: object) -> str:
     raise TailorError(f"{value!r} is not a Kubernetes quantity of 0 or more, such as 2, '500m' or '16Gi'")
 
 
+def amount_of(value: object) -> Decimal:
+    """Return a quantity as a number of bytes or cores."""
+    number, unit = _number_and_unit(value)
+    return number * _UNITS[unit]
+
+
+def _number_and_unit(value: object) -> tuple[Decimal, str]:
+    text = quantity(value)
+    number = text.rstrip(string.ascii_letters)
+    return Decimal(number), text[len(number) :]
+
+
 def byte_size(value: object) -> str:
     """Check a quantity of memory or disk. One under 1Mi has almost surely lost its unit."""
-    match = _QUANTITY.fullmatch(text := quantity(value))
-    if match and 0 < (number := Decimal(match["number"])) * _UNITS[match["unit"] or ""] < _MEBIBYTE:
-        unit = "Mi" if match["unit"] or number >= 1024 else "Gi"
-        raise TailorError(f"{value!r} is less than 1Mi; did you mean {number:f}{unit}?")
-    return text
+    if 0 < amount_of(value) < _UNITS["Mi"]:
+        number, unit = _number_and_unit(value)
+        likely = "Mi" if unit or number >= 1024 else "Gi"
+        raise TailorError(f"{value!r} is less than 1Mi; did you mean {number:f}{likely}?")
+    return str(value)
 
 
 def switch(value: object) -> str:
@@ -105,10 +116,9 @@ def switch(value: object) -> str:
 
 
 def shm_size(value: object) -> str:
-    text = quantity(value)
-    if re.match(r"\+?[0.]+(?![0-9.])", text):
+    if not amount_of(value):
         raise TailorError(f"{value!r} would mean no limit at all; give a size such as '8Gi'")
-    return text
+    return str(value)
 
 
 def resource_names(value: object) -> str:

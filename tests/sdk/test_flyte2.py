@@ -32,9 +32,12 @@ def test_a_later_override_of_resources_wins_and_the_other_settings_stay(flyte2):
         return f"wire({settings}.override(retries=1).override(resources=flyte.Resources({resources})))"
 
     calls = {
-        later("tailor(double, memory='8Gi', gpu=2)", "memory='32Gi'"): {"gpu": "2"},
+        later("tailor(double, memory='8Gi', gpu=2)", "memory='32Gi'"): {"gpu": "2", "memory": "32Gi"},
         later("tailor(tailor(double, memory='8Gi'), cpu=2)", "memory=('16Gi', '32Gi')"): {"cpu": "2"},
-        later("tailor(double, accelerator='l4', gpu=1)", "memory='32Gi', gpu=2"): {"accelerator": "l4"},
+        later("tailor(double, accelerator='l4', gpu=1)", "memory='32Gi', gpu=2"): {
+            "accelerator": "l4",
+            "gpu": "2",
+        },
         later("tailor(double, accelerator='l4', shm='1Gi')", "memory='32Gi', gpu='T4:1', shm='auto'"): {},
         # Only the annotation beats a template that is merged over the pod.
         later("tailor(double, override_template='large')", "memory='32Gi'"): {
@@ -47,6 +50,16 @@ def test_a_later_override_of_resources_wins_and_the_other_settings_stay(flyte2):
         assert settings_of(pod) == {**expected, "explicit-resources": "memory"}
         assert container_of(pod)["resources"]["limits"]["memory"] == "32Gi"
         assert task["metadata"]["retries"] == {"retries": 1}
+
+
+def test_after_a_larger_override_no_retry_gets_less_memory_and_a_smaller_role_is_warned_of(flyte2):
+    more = ".override(resources=flyte.Resources(memory='64Gi'))"
+    ladder = "on_retry=[{'memory': '32Gi', 'cpu': 2}, {'memory': '1Ti'}]"
+    task = flyte2(f"wire(tailor(double.override(retries=2), {ladder}){more})")
+    assert json.loads(settings_of(flyte2_pod(task))["on-retry"]) == [{"cpu": "2"}, {"memory": "1Ti"}]
+    flyte2(f"tailor(on_jax, roles={{'worker': {{'memory': '8Gi'}}}}){more}.name")
+    [warning] = flyte2.warnings
+    assert warning.endswith("write tailor(task, roles={'worker': {'memory': '64Gi'}})")
 
 
 def test_the_settings_outlast_a_later_pod_template(flyte2):

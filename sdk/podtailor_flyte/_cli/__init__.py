@@ -1,1 +1,1 @@
-"""The `podtailor-flyte` command. Each subcommand imports flytekit only when it runs."""
+"""The `podtailor-flyte` command. Each subcommand imports Flyte's SDK only when it runs."""

@@ -15,10 +15,8 @@ def project_and_domain(options: argparse.Namespace, is_flyte2: bool) -> tuple[st
     configured = _configured(options.flyte_config, is_flyte2)
 
     def chosen(name: str) -> str:
-        from_file, from_variable = (
-            getattr(configured, name, None),
-            os.environ.get(f"FLYTE_DEFAULT_{name.upper()}"),
-        )
+        from_file = getattr(configured, name, None)
+        from_variable = os.environ.get(f"FLYTE_DEFAULT_{name.upper()}")
         # `pyflyte` prefers the variable, and `flyte` reads only the file.
         found = (from_file or from_variable) if is_flyte2 else (from_variable or from_file)
         return str(getattr(options, name) or found or DEFAULTS[name])

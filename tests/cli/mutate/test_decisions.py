@@ -45,15 +45,11 @@ def test_constraints_leave_out_what_the_accelerators_brought(decide, accelerator
     assert "accelerator" not in " ".join(pod["constraints"])
 
 
-def test_it_says_which_entries_applied(decide):
+def test_it_says_which_globs_matched_and_how_many_retry_steps_there_are(decide):
     tasks = "{'*train': {on-retry: [{cpu: 2}, {cpu: 4}]}, '*eval': {cpu: 1}}"
     labels = {"execution-id": "e", "node-id": "n0", "task-name": "train", "attempt": "2"}
     decision = decide(task_pod(ask={"tasks": tasks}, labels=labels))
     assert (decision["globs"], decision["retrySteps"]) == ({"*train": True, "*eval": False}, 2)
-    assert decision["appliedEntries"] == [
-        "podtailor.io/tasks[*train]",
-        "podtailor.io/tasks[*train].on-retry[0]",
-    ]
 
 
 def test_it_says_whether_a_rule_reads_the_causes_of_failure(decide):

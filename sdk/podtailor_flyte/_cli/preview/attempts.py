@@ -13,7 +13,7 @@ CAUSES = ("OutOfMemory", "OutOfDisk", "NodeLost", "Error")
 
 
 class Attempt(NamedTuple):
-    """One pod of a call. If it has a `cause`, it follows that many `failures` which podtailor saw."""
+    """One pod of a call. With a `cause`, it comes after `failures` earlier pods that all ended that way."""
 
     number: int
     cause: str | None = None

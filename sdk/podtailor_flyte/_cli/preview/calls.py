@@ -42,14 +42,14 @@ class Call:
 
 @dataclass
 class Findings:
-    """The calls in an author's code, and in words what could not be seen there or looks wrong."""
+    """The calls found in an author's code, with notes on what could not be seen and what looks wrong."""
 
     calls: list[Call] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def add(self, call: Call, entity: object) -> None:
-        """Add a call of the SDK's task `entity`, if it makes pods, and note what is hidden about them."""
+        """Add the call if it makes pods, and note what can't be seen of them. `entity` is the SDK's task."""
         task = call.task
         if not _makes_pods(entity, task):
             self.unseen.append(f"{call.name}, which runs in no pod of its own")

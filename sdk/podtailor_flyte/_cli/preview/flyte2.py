@@ -62,9 +62,8 @@ def _call(task: Any, place: str, execution: Execution) -> Call:
         project=execution.project,
         domain=execution.domain,
         root_dir=Path(task.source_file or ".").resolve().parent,
-        image_cache=ImageCache(
-            image_lookup={task.parent_env_name or "": "image:preview"}
-        ),  # so none is built
+        # With a name for the task's image, serializing builds none.
+        image_cache=ImageCache(image_lookup={task.parent_env_name or "": "image:preview"}),
     )
     serialized = as_json(get_proto_task(task, context))
     retries = serialized["metadata"].get("retries", {}).get("retries", 0)

@@ -61,11 +61,8 @@ def make_object(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
         spec = _kubeflow_spec(call, pod, primary["name"], defaults)
         api_version, kind = "kubeflow.org/v1", _KUBEFLOW[task_type].kind
     elif task_type == "clustered-task":
-        api_version, kind, spec = (
-            "jobset.x-k8s.io/v1alpha2",
-            "JobSet",
-            _jobset_spec(call, pod, primary["name"]),
-        )
+        spec = _jobset_spec(call, pod, primary["name"])
+        api_version, kind = "jobset.x-k8s.io/v1alpha2", "JobSet"
         metadata["annotations"]["flyte.org/primary-container"] = primary["name"]
     else:
         if task_type in _OPERATORS:

@@ -40,7 +40,7 @@ class Scope:
         return f"{self._file}:{node.lineno}"
 
     def is_assigned(self, node: ast.AST) -> bool:
-        """Return whether the expression is the one value of a local variable."""
+        """Return whether the expression is assigned to a local variable that never changes."""
         return node in self._locals.values()
 
     def named_by(self, node: ast.AST | None) -> Any:
@@ -65,7 +65,7 @@ class Scope:
         return self.named_by(call.func) is tailor
 
     def _tailor(self, call: ast.Call) -> Any:
-        """Make the call with those of its keywords that are constant, and return the task."""
+        """Run a call of `tailor()` or `override()` with only its constant keywords, and return the task."""
         place = self.place_of(call)
         try:
             arguments = [self._constant(each) for each in call.args]

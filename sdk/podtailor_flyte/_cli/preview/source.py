@@ -1,6 +1,7 @@
 """Search a Flyte 2 task's source for the tasks that it names, and the `tailor()` and `override()` on them."""
 
 import ast
+import functools
 import inspect
 import sysconfig
 from collections.abc import Callable, Iterator
@@ -84,7 +85,9 @@ def _objects_named(node: ast.AST, scope: Scope) -> Iterator[tuple[Any, ast.AST]]
 
 
 def _items(value: Any) -> list[Any]:
-    """Return what a global list or dict holds, since the code may choose a task from it."""
+    """Return what a global list, dict or partial holds, since the code may call a task through it."""
+    if isinstance(value, functools.partial):
+        return [value.func]
     if type(value) is dict:
         return list(value.values())
     return list(value) if type(value) in (list, tuple) else [value]

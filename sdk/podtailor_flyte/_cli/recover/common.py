@@ -1,4 +1,4 @@
-"""What a recovery does alike on both Flytes."""
+"""The parts of `recover` that Flyte 1 and Flyte 2 share."""
 
 import fnmatch
 import re

@@ -33,8 +33,7 @@ def decision_as_json(trial: Trial) -> Json:
         "warnings": trial.warnings,
         "taskNames": sorted({name for pod in given for name in task_names(pod, task_container(pod)) if name}),
         "globs": {glob: matched for each in asked for glob, matched in each.task_globs.items()},
-        "appliedEntries": list(dict.fromkeys(entry for each in asked for entry in each.applied_entries)),
-        "readsFailures": any(rule.spec.depends_on_failures for rule in trial.settings.rules),
+        "readsFailures": trial.settings.depends_on_failures,
         "retrySteps": max((len(each.retry_steps) for each in asked), default=0),
         "pods": [] if decision.problems else [_pod_as_json(each, trial.settings) for each in pods],
     }
