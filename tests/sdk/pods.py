@@ -2,7 +2,7 @@
 
 import copy
 
-from podtailor_flyte._cli.preview.calls import Call, Execution
+from podtailor_flyte._cli.preview.calls import Execution, TaskCall
 from podtailor_flyte._cli.preview.metadata import owner
 from podtailor_flyte._cli.preview.pods import make_pod
 from tests.support.objects import unique
@@ -26,7 +26,9 @@ def flyte2_pod(task, annotations=None):
 
 
 def _pod(task, overrides, annotations, is_flyte2=False):
-    call = Call("n0", task, overrides, 0, Execution("vision", "development", annotations or {}, is_flyte2))
+    call = TaskCall(
+        "n0", task, overrides, 0, Execution("vision", "development", annotations or {}, is_flyte2)
+    )
     pod, _ = make_pod(call, 1, PLATFORM_DEFAULTS)
     pod["metadata"]["name"] = unique("pod")
     return pod

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.calls import Json, TaskCall
 from podtailor_flyte._cli.preview.jobs import is_job, make_object
 from podtailor_flyte._cli.preview.podtailor import Podtailor
 from podtailor_flyte._settings import PREFIX
@@ -20,11 +20,11 @@ class Attempt(NamedTuple):
     failures: int = 0
 
 
-Decided = tuple[Call, dict[Attempt, Json]]
+Decided = tuple[TaskCall, dict[Attempt, Json]]
 FIRST = Attempt(1)
 
 
-def decide(calls: Sequence[Call], podtailor: Podtailor, defaults: Mapping[str, str]) -> list[Decided]:
+def decide(calls: Sequence[TaskCall], podtailor: Podtailor, defaults: Mapping[str, str]) -> list[Decided]:
     """Return each call with podtailor's decision on each of its attempts."""
     decided: list[Decided] = [(call, {}) for call in calls]
 
@@ -38,11 +38,11 @@ def decide(calls: Sequence[Call], podtailor: Podtailor, defaults: Mapping[str, s
     return decided
 
 
-def _retries(call: Call) -> int:
+def _retries(call: TaskCall) -> int:
     return min(call.retries, MAX_RETRIES)
 
 
-def _after_each_cause(call: Call, decisions: Mapping[Attempt, Json]) -> Iterator[Attempt]:
+def _after_each_cause(call: TaskCall, decisions: Mapping[Attempt, Json]) -> Iterator[Attempt]:
     if is_job(call) or not decisions[FIRST]["readsFailures"]:
         return
     for cause in CAUSES:
@@ -52,7 +52,7 @@ def _after_each_cause(call: Call, decisions: Mapping[Attempt, Json]) -> Iterator
             yield from (Attempt(1 + count, cause, count) for count in range(1, _retries(call) + 1))
 
 
-def _object(call: Call, attempt: Attempt, defaults: Mapping[str, str]) -> Json:
+def _object(call: TaskCall, attempt: Attempt, defaults: Mapping[str, str]) -> Json:
     made = make_object(call, attempt.number, defaults)
     if attempt.cause:
         made["metadata"]["annotations"][f"{PREFIX}failures"] = ",".join([attempt.cause] * attempt.failures)

@@ -26,7 +26,7 @@ class Execution:
 
 
 @dataclass(frozen=True)
-class Call:
+class TaskCall:
     """One call of a task that runs in a pod or a job. `task` and `overrides` are flyteidl's, as JSON."""
 
     node: str  # on Flyte 1, the path of node ids; on Flyte 2, the file and line
@@ -44,11 +44,11 @@ class Call:
 class Findings:
     """The calls found in an author's code, with notes on what could not be seen and what looks wrong."""
 
-    calls: list[Call] = field(default_factory=list)
+    calls: list[TaskCall] = field(default_factory=list)
     unseen: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, call: Call, entity: object) -> None:
+    def add(self, call: TaskCall, entity: object) -> None:
         """Add the call if it makes pods, and note what can't be seen of them. `entity` is the SDK's task."""
         task = call.task
         if not _makes_pods(entity, task):

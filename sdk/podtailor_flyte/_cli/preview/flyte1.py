@@ -16,7 +16,7 @@ from flytekit.models.launch_plan import LaunchPlan
 from flytekit.models.task import TaskSpec
 from flytekit.tools.translator import get_serializable
 
-from podtailor_flyte._cli.preview.calls import Call, Execution, Findings, Json, as_json
+from podtailor_flyte._cli.preview.calls import Execution, Findings, Json, TaskCall, as_json
 from podtailor_flyte._settings import PREFIX
 
 LAUNCHABLE = (WorkflowBase, flytekit.LaunchPlan, PythonTask)
@@ -125,4 +125,6 @@ class _Registration:
         metadata = task["metadata"] | node.get("metadata", {})
         execution = replace(execution, interruptible=metadata.get("interruptible", execution.interruptible))
         retries = metadata.get("retries", {}).get("retries", 0)
-        self.found.add(Call(path, task, node["taskNode"].get("overrides", {}), retries, execution), entity)
+        self.found.add(
+            TaskCall(path, task, node["taskNode"].get("overrides", {}), retries, execution), entity
+        )

@@ -16,7 +16,7 @@ from flyte._internal.runtime.task_serde import get_proto_task
 from flyte.extend import TaskTemplate
 from flyte.models import SerializationContext
 
-from podtailor_flyte._cli.preview.calls import Call, Execution, Findings, as_json
+from podtailor_flyte._cli.preview.calls import Execution, Findings, TaskCall, as_json
 from podtailor_flyte._cli.preview.source import SourceReader, place_of
 
 LAUNCHABLE = (TaskEnvironment, TaskTemplate)
@@ -56,7 +56,7 @@ def _tasks_deployed_with(first: Any) -> Iterator[Any]:
         ]
 
 
-def _call(task: Any, place: str, execution: Execution) -> Call:
+def _call(task: Any, place: str, execution: Execution) -> TaskCall:
     context = SerializationContext(
         version="preview",
         project=execution.project,
@@ -67,6 +67,6 @@ def _call(task: Any, place: str, execution: Execution) -> Call:
     )
     serialized = as_json(get_proto_task(task, context))
     retries = serialized["metadata"].get("retries", {}).get("retries", 0)
-    return Call(
+    return TaskCall(
         place, serialized, {}, retries, replace(execution, service_account=task.service_account or "")
     )

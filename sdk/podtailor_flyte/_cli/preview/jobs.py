@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.calls import Json, TaskCall
 from podtailor_flyte._cli.preview.devices import add_accelerator
 from podtailor_flyte._cli.preview.metadata import make_metadata, owner
 from podtailor_flyte._cli.preview.pods import make_pod, resize, resources_of
@@ -48,11 +48,11 @@ _OPERATORS = {
 _SUBMITTER_SIZE = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}
 
 
-def is_job(call: Call) -> bool:
+def is_job(call: TaskCall) -> bool:
     return call.task["type"] in TYPES_WITH_ROLES | TYPES_CHECKED_ONLY
 
 
-def make_object(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
+def make_object(call: TaskCall, attempt: int, defaults: Mapping[str, str]) -> Json:
     pod, primary = make_pod(call, attempt, defaults)
     task_type, metadata = call.task["type"], make_metadata(call, attempt)
     if task_type == "ray":
@@ -84,7 +84,7 @@ def _template(pod: Json, primary: str, renamed: str) -> tuple[Json, Json]:
     return template, container
 
 
-def _kubeflow_spec(call: Call, pod: Json, primary: str, defaults: Mapping[str, str]) -> Json:
+def _kubeflow_spec(call: TaskCall, pod: Json, primary: str, defaults: Mapping[str, str]) -> Json:
     row, config = _KUBEFLOW[call.task["type"]], call.task.get("custom", {})
     specs = {}
     for role, field in row.roles.items():
@@ -101,7 +101,7 @@ def _kubeflow_spec(call: Call, pod: Json, primary: str, defaults: Mapping[str, s
     return {row.specs_field: specs}
 
 
-def _jobset_spec(call: Call, pod: Json, primary: str) -> Json:
+def _jobset_spec(call: TaskCall, pod: Json, primary: str) -> Json:
     count = call.task["custom"]["replicas"]
     template, container = _template(pod, primary, primary)
     container["env"].append({"name": "NPROC_PER_NODE", "value": str(call.task["custom"]["nprocPerNode"])})
@@ -109,7 +109,7 @@ def _jobset_spec(call: Call, pod: Json, primary: str) -> Json:
     return {"replicatedJobs": [{"name": "workers", "replicas": 1, "template": job}]}
 
 
-def _ray_spec(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
+def _ray_spec(call: TaskCall, attempt: int, defaults: Mapping[str, str]) -> Json:
     def group(written: Json, name: str) -> Json:
         # On Flyte 2 a group may have an accelerator of its own, for GPUs that only its own pod asks for.
         own = written.get("extendedResources", {})
@@ -138,7 +138,7 @@ def _ray_spec(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
     }
 
 
-def _ray_submitter(call: Call, attempt: int, defaults: Mapping[str, str]) -> Json:
+def _ray_submitter(call: TaskCall, attempt: int, defaults: Mapping[str, str]) -> Json:
     pod, primary = make_pod(call, attempt, defaults)
     if not call.execution.is_flyte2:
         return _template(pod, primary["name"], primary["name"])[0]

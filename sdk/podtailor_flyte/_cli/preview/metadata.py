@@ -2,12 +2,12 @@
 
 import re
 
-from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.calls import Json, TaskCall
 
 NAME = "preview"
 
 
-def make_metadata(call: Call, attempt: int) -> Json:
+def make_metadata(call: TaskCall, attempt: int) -> Json:
     execution = call.execution
     if execution.is_flyte2:
         labels, controller = _flyte2_labels(call, attempt), owner("flyte.org/v1", "TaskAction")
@@ -25,7 +25,7 @@ def owner(api_version: str, kind: str) -> Json:
     return {"apiVersion": api_version, "kind": kind, "name": NAME, "uid": NAME, "controller": True}
 
 
-def _flyte1_labels(call: Call) -> dict[str, str]:
+def _flyte1_labels(call: TaskCall) -> dict[str, str]:
     def as_label(name: str) -> str:
         return re.sub(r"[^a-z0-9]", "-", name.lower())[:63].strip("-")
 
@@ -38,7 +38,7 @@ def _flyte1_labels(call: Call) -> dict[str, str]:
     }
 
 
-def _flyte2_labels(call: Call, attempt: int) -> dict[str, str]:
+def _flyte2_labels(call: TaskCall, attempt: int) -> dict[str, str]:
     execution = call.execution
     own = {
         "project": execution.project,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from kubernetes.utils import parse_quantity
 
 from podtailor_flyte._cli.preview import devices
-from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.calls import Json, TaskCall
 from podtailor_flyte._cli.preview.metadata import NAME, make_metadata
 from podtailor_flyte._values import TailorError
 
@@ -16,7 +16,7 @@ _UNSIZED = {"cpu": "0", "memory": "0"}
 _COPILOT_SIZE = {"cpu": "500m", "memory": "128Mi"}
 
 
-def make_pod(call: Call, attempt: int, defaults: Mapping[str, str]) -> tuple[Json, Json]:
+def make_pod(call: TaskCall, attempt: int, defaults: Mapping[str, str]) -> tuple[Json, Json]:
     """Return the pod, and its primary container. `defaults` are the platform's default requests."""
     extended = call.task.get("extendedResources", {}) | call.overrides.get("extendedResources", {})
     device, is_flyte2 = devices.resource_of(extended), call.execution.is_flyte2
@@ -63,7 +63,7 @@ def _add_copilot(spec: Json, interface: Json) -> None:
             spec.setdefault("initContainers", []).append(copilot)
 
 
-def _spec(call: Call, defaults: Mapping[str, str], device: str) -> tuple[Json, Json]:
+def _spec(call: TaskCall, defaults: Mapping[str, str], device: str) -> tuple[Json, Json]:
     if "podSpec" in (template := call.overrides.get("podTemplate", {})):
         spec, name = template["podSpec"], template.get("primaryContainerName")
     elif "k8sPod" in call.task:

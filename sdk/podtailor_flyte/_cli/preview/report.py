@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from podtailor_flyte._cli.preview.attempts import CAUSES, FIRST, Attempt, Decided
-from podtailor_flyte._cli.preview.calls import Call, Json
+from podtailor_flyte._cli.preview.calls import Json, TaskCall
 from podtailor_flyte._task_checks import TYPES_CHECKED_ONLY, too_few_retries
 
 
@@ -43,7 +43,7 @@ def _after_failures(outcomes: Mapping[Attempt, Json]) -> list[Json]:
     ]
 
 
-def _outcome(call: Call, decision: Json) -> Json:
+def _outcome(call: TaskCall, decision: Json) -> Json:
     is_sized = call.task["type"] not in TYPES_CHECKED_ONLY
     return {
         **{key: decision[key] for key in ("allowed", "message", "warnings")},

@@ -12,7 +12,7 @@ from flyte.extend import TaskTemplate
 from flyte.remote._task import LazyEntity
 
 from podtailor_flyte._cli.preview.calls import Findings
-from podtailor_flyte._cli.preview.scope import Scope
+from podtailor_flyte._cli.preview.resolver import Resolver
 
 _INSTALLED = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 
@@ -41,10 +41,10 @@ class SourceReader:
         except (OSError, SyntaxError):
             self._found.unseen.append(f"the tasks that {function.__name__} calls: its source can't be read")
             return
-        scope = Scope(function, tree, self._found)
-        for named, node in _objects_named(tree, scope):
+        resolver = Resolver(function, tree, self._found)
+        for named, node in _objects_named(tree, resolver):
             if isinstance(named, TaskTemplate):
-                yield named, scope.place_of(node)
+                yield named, resolver.place_of(node)
             elif isinstance(named, LazyEntity):
                 self._found.add_reference(named.name)
             elif _is_authors_function(named):
@@ -64,24 +64,24 @@ def _syntax_tree(function: Callable[..., Any]) -> ast.AST:
     return tree  # a lambda's line
 
 
-def _objects_named(node: ast.AST, scope: Scope) -> Iterator[tuple[Any, ast.AST]]:
+def _objects_named(node: ast.AST, resolver: Resolver) -> Iterator[tuple[Any, ast.AST]]:
     """Yield each task, function or other object that the code reads, and the expression that names it."""
     if isinstance(getattr(node, "ctx", None), ast.Store):
         return
-    named = scope.named_by(node)
+    named = resolver.named_by(node)
     if isinstance(named, TaskTemplate):
-        if not scope.is_assigned(node):  # then it counts where the variable is used
+        if not resolver.is_assigned(node):  # then it counts where the variable is used
             yield named, node
         # The task that gets tailored is not itself called, but an argument may call another.
         calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
-        parts: Any = (call.func for call in calls if not scope.is_tailoring(call))
-    elif isinstance(node, ast.Attribute) and isinstance(scope.named_by(node.value), TaskTemplate):
+        parts: Any = (call.func for call in calls if not resolver.is_tailoring(call))
+    elif isinstance(node, ast.Attribute) and isinstance(resolver.named_by(node.value), TaskTemplate):
         parts = [node.value] if node.attr == "aio" else []  # `train.name` and `train.forward()` make no pod
     else:
         yield from ((item, node) for item in _items(named))
         parts = ast.iter_child_nodes(node)
     for part in parts:
-        yield from _objects_named(part, scope)
+        yield from _objects_named(part, resolver)
 
 
 def _items(value: Any) -> list[Any]:

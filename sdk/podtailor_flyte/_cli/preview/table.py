@@ -20,7 +20,7 @@ _ONLY_IF_USED = ("DISK", "SHM")
 _DOMAIN = re.compile(r"[\w.-]+/")  # of a label's or a resource's name
 
 
-class _Case(NamedTuple):
+class _ShownAttempt(NamedTuple):
     """One attempt of a task, as the report has it. `when` is empty for the first."""
 
     task: str
@@ -31,15 +31,15 @@ class _Case(NamedTuple):
 def print_report(report: Json) -> None:
     is_terminal = sys.stdout.isatty()
     console = Console(width=None if is_terminal else 10_000, highlight=False)  # grep wants whole lines
-    cases = list(_cases(report["tasks"]))
-    shared = _shared_constraints([pod for case in cases for pod in case.outcome["pods"]])
-    rows = [row for case in cases for row in _rows(case, shared)]
+    attempts = list(_shown_attempts(report["tasks"]))
+    shared = _shared_constraints([pod for attempt in attempts for pod in attempt.outcome["pods"]])
+    rows = [row for attempt in attempts for row in _rows(attempt, shared)]
     if is_terminal:
         rows = [{**row, "PLACEMENT": _DOMAIN.sub("", row.get("PLACEMENT", ""))} for row in rows]
     _print(console, _table(rows))
 
     notes = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
-    for heading, style, text in _notes(cases, shared, report):
+    for heading, style, text in _notes(attempts, shared, report):
         notes.add_row(Text(heading, style), Text(text))
     console.print()
     _print(console, notes)
@@ -52,16 +52,19 @@ def _print(console: Console, table: Table) -> None:
         print(line.rstrip())
 
 
-def _cases(tasks: Sequence[Json]) -> Iterator[_Case]:
+def _shown_attempts(tasks: Sequence[Json]) -> Iterator[_ShownAttempt]:
     counts = Counter(task["task"] for task in tasks)
     for task in tasks:
         label = task["task"] if counts[task["task"]] == 1 else f"{task['task']} ({', '.join(task['nodes'])})"
         unknown = ", cause unknown" if task["afterFailures"] else ""
         for each in task["attempts"]:
-            yield _Case(label, f"attempt {each['attempt']}{unknown}" if each["attempt"] > 1 else "", each)
+            yield _ShownAttempt(
+                label, f"attempt {each['attempt']}{unknown}" if each["attempt"] > 1 else "", each
+            )
         for causes, outcomes in _causes_alike(task["afterFailures"]):
             yield from (
-                _Case(label, f"after {each['failures']} {'/'.join(causes)}", each) for each in outcomes
+                _ShownAttempt(label, f"after {each['failures']} {'/'.join(causes)}", each)
+                for each in outcomes
             )
 
 
@@ -92,10 +95,10 @@ def _table(rows: list[dict[str, str]]) -> Table:
     return table
 
 
-def _rows(case: _Case, shared: Sequence[str]) -> Iterator[dict[str, str]]:
-    heading, indent = (f"  {case.when}", "    ") if case.when else (case.task, "  ")
-    pods = case.outcome["pods"]
-    if not case.outcome["allowed"]:
+def _rows(attempt: _ShownAttempt, shared: Sequence[str]) -> Iterator[dict[str, str]]:
+    heading, indent = (f"  {attempt.when}", "    ") if attempt.when else (attempt.task, "  ")
+    pods = attempt.outcome["pods"]
+    if not attempt.outcome["allowed"]:
         yield {"TASK": heading, "PLACEMENT": "denied"}
     elif [pod["role"] for pod in pods] == ["task"]:
         yield _cells(heading, pods[0], shared)
@@ -128,12 +131,14 @@ def _cells(heading: str, pod: Json, shared: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _notes(cases: Sequence[_Case], shared: Sequence[str], report: Json) -> Iterator[tuple[str, str, str]]:
+def _notes(
+    attempts: Sequence[_ShownAttempt], shared: Sequence[str], report: Json
+) -> Iterator[tuple[str, str, str]]:
     yield "For:", "dim", "project {project}, domain {domain}, namespace {namespace}".format(**report)
     if shared:
         yield "All rows:", "dim", ", ".join(shared)
     said: set[tuple[str, str]] = set()
-    for task, when, outcome in cases:
+    for task, when, outcome in attempts:
         where = f"{task}, {when}" if when else task
         if not outcome["allowed"]:
             yield "Denied:", "bold red", f"{where}: {outcome['message']}"

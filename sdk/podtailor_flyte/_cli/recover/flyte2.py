@@ -22,8 +22,8 @@ from podtailor_flyte._cli.recover.common import (
 from podtailor_flyte._values import TailorError
 
 
-class _TaskCall(NamedTuple):
-    """One action of the failed run."""
+class _Action(NamedTuple):
+    """One call of a task in the failed run."""
 
     name: str
     has_succeeded: bool
@@ -44,7 +44,7 @@ def recover(failed: Failed, entries: Mapping[str, Any], config_file: str | None)
             config, project=failed.project, domain=failed.domain, sync_local_sys_paths=False
         )
         spec = _failed_run(failed).pb2.run_spec
-        calls = _task_calls(failed.name)
+        calls = _actions(failed.name)
         check_globs(entries, {call.name for call in calls}, "run", "one that the run never reached")
         annotations = added_annotation(entries, spec.annotations.values)
         run = flyte.with_runcontext(annotations=annotations).rerun(failed.name, recover=True)
@@ -67,19 +67,19 @@ def _failed_run(failed: Failed) -> Any:
     return run
 
 
-def _task_calls(run_name: str) -> list[_TaskCall]:
-    def read(action: Any) -> _TaskCall:
+def _actions(run_name: str) -> list[_Action]:
+    def read(action: Any) -> _Action:
         # The open-source backend lists actions without their tasks' names.
         name = action.task_name or ActionDetails.get_details(action.action_id).pb2.task.task_template.id.name
         is_cached = action.pb2.status.cache_status in (CACHE_HIT, CACHE_POPULATED)
-        return _TaskCall(name, action.phase.name in ("SUCCEEDED", "RECOVERED"), is_cached)
+        return _Action(name, action.phase.name in ("SUCCEEDED", "RECOVERED"), is_cached)
 
     with ThreadPoolExecutor(16) as pool:
         calls = pool.map(read, Action.listall(for_run_name=run_name))
         return [call for call in calls if call.name]  # a trace or a condition is an action too
 
 
-def _what_is_reused(calls: Sequence[_TaskCall], overwrites_cache: bool) -> Iterator[str]:
+def _what_is_reused(calls: Sequence[_Action], overwrites_cache: bool) -> Iterator[str]:
     cached = [call for call in calls if call.has_succeeded and call.is_cached and not overwrites_cache]
     if cached:
         yield f"Flyte 2 will reuse, from its cache: {_counted(cached)}"
@@ -92,6 +92,6 @@ def _what_is_reused(calls: Sequence[_TaskCall], overwrites_cache: bool) -> Itera
         )
 
 
-def _counted(calls: Iterable[_TaskCall]) -> str:
+def _counted(calls: Iterable[_Action]) -> str:
     counts = sorted(Counter(call.name for call in calls).items())
     return ", ".join(name if count == 1 else f"{name} ({count} calls)" for name, count in counts)

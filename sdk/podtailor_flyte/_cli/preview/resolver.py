@@ -27,8 +27,8 @@ class _NotConstant(Exception):
     """An expression has no value until the task runs."""
 
 
-class Scope:
-    """The names that one function can see. `tree` is its definition."""
+class Resolver:
+    """Resolves the expressions of one function, whose syntax tree is `tree`."""
 
     def __init__(self, function: Any, tree: ast.AST, found: Findings) -> None:
         self._file, self._found = Path(function.__code__.co_filename).name, found
