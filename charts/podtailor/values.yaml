@@ -90,7 +90,7 @@ certificates:
   secretName: ""
   caBundle: ""
 
-# Task pods can't be created while no replica answers, so one is not enough.
+# With only one, each drain of its node would be an outage.
 replicas: 2
 
 # A replica has no cpu limit, since throttling would delay every task pod.

@@ -293,6 +293,13 @@ class TestWithAReplica:
         with refused("there is no template"):
             api.create(pod, namespace)
 
+    def test_a_held_pod_is_replaced_after_its_namespace_opts_out(self, podtailor, api, namespace):
+        with podtailor.unreachable():
+            held = api.create(flyte_2_pod(), namespace)
+            api.patch("Namespace", namespace, {"metadata": {"labels": dict.fromkeys(ENABLED)}})
+
+        wait_until_deleted(api, held)
+
 
 class TestChangingTheRelease:
     """These come last, since they end with an uninstall."""

@@ -24,6 +24,13 @@ for module in list(sys.modules.values()):
     if source.endswith(".py") and not os.path.exists(importlib.util.cache_from_source(source)):
         print(source)
 """
+IMPORT_EVERYTHING = """
+import importlib.util, pkgutil, podtailor
+for module in pkgutil.walk_packages(podtailor.__path__, "podtailor."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+print(importlib.util.find_spec("kubernetes"))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +56,10 @@ def test_it_runs_as_a_user_who_is_not_root_and_can_write_only_to_temporary_folde
 
 def test_every_module_that_the_server_imports_has_bytecode(container):
     assert inside(container, "python", "-c", FIND_UNCOMPILED) == ""
+
+
+def test_every_module_imports_without_the_kubernetes_package(container):
+    assert inside(container, "python", "-c", IMPORT_EVERYTHING).strip() == "None"
 
 
 def test_its_entrypoint_repairs_a_pod_over_https(container, tmp_path):
