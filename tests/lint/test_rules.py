@@ -209,7 +209,7 @@ def test_failures_or_history_that_cannot_do_what_was_meant_get_a_warning(lint, s
     "spec",
     [
         growing("[OutOfMemory, OutOfDisk]"),
-        growing("[Error]", "cpu"),
+        growing("[Error]", "cpu").replace("64Gi", "64"),
         failing("{NodeLost: {max: 0}, Unknown: {min: 20}}"),
         sizing("{cpu: {}, memory: {max: 256Gi}}", "{gpu: true}"),
     ],

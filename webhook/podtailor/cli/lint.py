@@ -1,5 +1,6 @@
 """`podtailor lint`: reports the errors in policies, and settings that are legal but probably mistakes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ from podtailor.cli.console import counted, say, write_json
 from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources
 from podtailor.lint.policies import lint_objects
+from podtailor.lint.releases import known_release
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Config, Document, FileError, Source, find_files
 from podtailor.policy.problems import InputError, Problem
@@ -22,15 +24,21 @@ Examples:
 \b
   # A new policy together with those in the cluster
   podtailor lint new.yaml --live
+\b
+  # Before a rollback: which stored policies would 0.2.0 refuse?
+  podtailor lint --live --for-release 0.2.0
 """
 
 
 @click.command(epilog=EXAMPLES)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
+@click.option(
+    "--for-release", metavar="VERSION", help="Also count as an error whatever this older release would refuse."
+)
 @click.option("-o", "--output", type=click.Choice(["json"]), help="For other programs to read.")
 @source_options(without=("config", "shared_namespace"), is_live_by_variable=False)
-def lint(paths: tuple[Path, ...], strict: bool, output: str | None, sources: Sources) -> None:
+def lint(paths: tuple[Path, ...], strict: bool, for_release: str | None, output: str | None, sources: Sources) -> None:
     """Check the policies and PodTemplates in files and folders, as one configuration.
 
     An error is something that the server would refuse. A warning is about a probable mistake. The exit
@@ -39,13 +47,15 @@ def lint(paths: tuple[Path, ...], strict: bool, output: str | None, sources: Sou
     if not paths and sources.is_empty:
         raise click.UsageError("Give a PATH, --values, --preset or --live.")
     namespace = sources.namespace or "default"
-    config, errors = _read(paths, sources, namespace)
+    release = None if for_release is None else known_release(for_release)
+    cluster = sources.read_cluster(only=sources.namespace)
+    config, errors = _read(paths, sources.chart.documents, cluster.documents, namespace)
     if not config.documents and not errors:
         where = ", ".join(map(str, paths)) or "the cluster"
         raise InputError(f"{where}: there is no policy or PodTemplate to check")
 
     warnings: list[FileError] = []
-    for finding in lint_objects(config.documents, namespace):
+    for finding in lint_objects(config.documents, namespace, watch_failures=cluster.watch_failures, release=release):
         (errors if finding.is_error else warnings).append(_located(finding.document, finding.problem))
     for found in (errors, warnings):
         found.sort(key=lambda error: (error.file, error.line or 0))
@@ -58,11 +68,12 @@ def lint(paths: tuple[Path, ...], strict: bool, output: str | None, sources: Sou
         raise SystemExit(1)
 
 
-def _read(paths: tuple[Path, ...], sources: Sources, namespace: str) -> tuple[Config, list[FileError]]:
+def _read(paths: Sequence[Path], chart: Sequence[Document], stored: Sequence[Document], namespace: str) -> tuple[Config, list[FileError]]:
+    """Return the configuration and all of its errors. Other commands' loaders raise them instead."""
     config = Config(Catalog())
     errors: list[FileError] = []
 
-    def add(documents: list[Document]) -> None:
+    def add(documents: Sequence[Document]) -> None:
         errors.extend(
             _located(each, problem) for each in documents for problem in config.add(each, namespace)
         )
@@ -72,8 +83,7 @@ def _read(paths: tuple[Path, ...], sources: Sources, namespace: str) -> tuple[Co
             add(Source.read(file).documents())
         except FileError as error:
             errors.append(error)
-    add(sources.chart.documents)
-    stored, _ = sources.read_cluster(only=sources.namespace)
+    add(chart)
     add([document for document in config.not_replaced(stored) if document.kind != "Namespace"])
     return config, errors
 

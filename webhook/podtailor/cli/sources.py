@@ -1,11 +1,11 @@
 """Loads a command's configuration from files, the chart's values and presets, and the cluster."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from podtailor.policy.files.config import Config, Document, load_config
 from podtailor.policy.files.presets import ChartConfig, read_chart_config
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 # Someone whose rights are bound namespace by namespace gets a 403, and no 404, for one that doesn't exist.
 _NO_RIGHTS = (
-    "Either the namespace {} doesn't exist, or it isn't in the chart's `authors.namespaces`, "
-    "or you aren't in `authors.subjects`."
+    "Check that the namespace {} exists and is in the chart's `authors.namespaces`, "
+    "and that you are in `authors.subjects`."
 )
 
 
@@ -26,6 +26,14 @@ def _print_warning(message: str) -> None:
     from podtailor.cli.console import warn  # Imported late, so that the server never loads rich.
 
     warn(message)
+
+
+class ClusterState(NamedTuple):
+    """The cluster's objects, and the installation's settings. Flags and --values replace the latter."""
+
+    documents: Sequence[Document] = ()
+    shared_namespace: str | None = None
+    watch_failures: bool | None = None  # None unless --values or the installed chart says
 
 
 @dataclass(frozen=True)
@@ -57,35 +65,31 @@ class Sources:
 
     def cluster_namespace(self) -> str:
         """Return the value of -n, or else the namespace of the kubeconfig's context."""
-        from podtailor.cluster.installed import context_namespace
-
-        self.connect()  # Fails with a clear message if the kubeconfig can't be used.
-        return self.namespace or context_namespace(self.kubeconfig, self.context)
+        return self.namespace or self.connect().namespace
 
     @cached_property
     def chart(self) -> ChartConfig:
         return read_chart_config(self.values, self.preset)
 
-    def read_cluster(self, only: str | None = None) -> tuple[list[Document], str | None]:
-        """Return the cluster's objects (none without --live) and the shared namespace. Raises InputError.
-
-        If `only` names a namespace, the others are not read, so the user needs no rights in them.
-        """
+    def read_cluster(self, only: str | None = None, *, with_sizing: bool = True) -> ClusterState:
+        """Read the cluster, if --live is given. See `Snapshot` for the arguments. Raises InputError."""
         shared = self.shared_namespace or self.chart.shared_namespace
+        watch_failures = self.chart.watch_failures if self.values else None
         if not self.live:
-            return [], shared
+            return ClusterState((), shared, watch_failures)
         from podtailor.cluster.client import ApiError
         from podtailor.cluster.snapshot import Snapshot
 
         try:
-            snapshot = Snapshot(self.connect(), only, shared, has_chart=not self.values)
+            snapshot = Snapshot(self.connect(), only, shared, has_chart=not self.values, with_sizing=with_sizing)
         except InputError as error:
             if only and isinstance(error.__cause__, ApiError) and error.__cause__.status == 403:
                 raise InputError(f"{error}\n{_NO_RIGHTS.format(only)}") from None
             raise
         for warning in snapshot.warnings:
             self._warn(warning)
-        return snapshot.documents, snapshot.shared_namespace
+        watch_failures = watch_failures if self.values else snapshot.watch_failures
+        return ClusterState(snapshot.documents, snapshot.shared_namespace, watch_failures)
 
     def load_files(self, shared_namespace: str | None, namespace: str) -> Config:
         """Load --config, --values and --preset. Raises InputError."""
@@ -100,12 +104,11 @@ class Sources:
             raise InputError("\n".join(config.errors))
         return config
 
-    def load(self, only: str | None = None, default_namespace: str = "default") -> Config:
+    def load(self, only: str | None = None, default_namespace: str = "default", *, with_sizing: bool = True) -> Config:
         """Load the files and, with --live, the cluster's objects. Raises InputError."""
-        stored, shared_namespace = self.read_cluster(only)
-        namespace = self.namespace or default_namespace
-        config = self.load_files(shared_namespace, namespace)
-        config.add_stored(stored)
+        cluster = self.read_cluster(only, with_sizing=with_sizing)
+        config = self.load_files(cluster.shared_namespace, self.namespace or default_namespace)
+        config.add_stored(cluster.documents)
         return config
 
     def _warn(self, message: str) -> None:

@@ -1,13 +1,10 @@
 """Reads an installation's objects through the API server, starting from its webhook configuration."""
 
-import os
 import re
 from functools import cached_property
-from pathlib import Path
 
 from podtailor.cluster.client import ApiError, Client, Json
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
-from podtailor.cluster.resources import PODS as PODS
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Config, FileError, Source
 
@@ -95,12 +92,6 @@ def route_of(webhook: Json) -> str:
     """Return the last step of the path that a webhook calls: `mutate` or `audit`."""
     config = webhook["clientConfig"]
     return str((config.get("service") or {}).get("path") or config.get("url") or "").rpartition("/")[2]
-
-
-def context_namespace(kubeconfig: Path | None, context: str | None) -> str:
-    usual = Path.home() / ".kube" / "config"
-    is_usual = not kubeconfig and not os.environ.get("KUBECONFIG") and usual.is_file()
-    return Client.connect(usual if is_usual else kubeconfig, context).namespace
 
 
 def refusal_of(error: ApiError) -> str:

@@ -55,7 +55,7 @@ class BoundedList:
             self.excess = item
 
 
-class _Entry(NamedTuple):
+class _CachedObject(NamedTuple):
     digest: int
     usage: Usage
     readiness: Readiness
@@ -80,7 +80,7 @@ class ObjectCache:
     over_budget: bool = False
     skipped_to: int = 0  # the version of the last event that was skipped
     listing: threading.Lock = field(default_factory=threading.Lock)
-    _entries: dict[str, _Entry] = field(default_factory=dict)
+    _entries: dict[str, _CachedObject] = field(default_factory=dict)
     _usage: Usage = field(default_factory=Usage)
     _repaid_at: float = 0  # the time at which CPU_SHARE will have paid for the checks so far
 
@@ -156,7 +156,7 @@ class ObjectCache:
     def _put(self, item: Item, *, insist: bool) -> None:
         if not self._has(item):
             self._usage = self._usage_with(item)
-            self._entries[item.name] = _Entry(hash(item.body), item.usage, self._store(item))
+            self._entries[item.name] = _CachedObject(hash(item.body), item.usage, self._store(item))
             insist = True
         self._report(item, self._entries[item.name].readiness, insist=insist)
 

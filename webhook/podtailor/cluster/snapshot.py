@@ -15,17 +15,19 @@ class Snapshot:
 
     If `only` names a namespace, the others are not read, so the user needs no rights in them.
     Without `has_chart`, the chart's policy, presets and shared namespace are left out.
+    Without `with_sizing`, so are LimitRanges and TaskProfiles, of which there may be tens of thousands.
     """
 
-    def __init__(self, client: Client, only: str | None, shared: str | None, has_chart: bool) -> None:
+    def __init__(self, client: Client, only: str | None, shared: str | None, has_chart: bool, with_sizing: bool = True) -> None:
         self._client, self._only = client, only
         self.shared_namespace = shared
-        self.watch_failures: bool | None = None  # whether the replicas have the switch, if that is known
+        self.watch_failures: bool | None = None  # None if the replicas' flags were not read
         self.warnings: list[str] = []
         try:
             namespaces = self._namespaces()  # First, so that an unreachable cluster gives one message.
             mounted = self._mounted() if has_chart else []
-            stored = [*namespaces, *self._policies_and_templates(), *self._optional()]
+            stored = [*namespaces, *self._policies_and_templates()]
+            stored += self._optional() if with_sizing else ()
         except ApiError as error:
             cause = refusal_of(error) if error.status else error
             raise InputError(f"--live can't read the cluster: {cause}") from error

@@ -27,7 +27,8 @@ def accelerators_seen_by(policy: Policy, policies: Iterable[Policy]) -> Accelera
     return Accelerators([each.accelerators for each in ordered[: ordered.index(policy) + 1]])
 
 
-def definition_findings(file: PolicyFile, covering: list[Policy], near: Neighbours) -> Iterator[LintFinding]:
+def definition_findings(file: PolicyFile, covering: list[Policy], near: Neighbours, may_lack_presets: bool) -> Iterator[LintFinding]:
+    """Yield an error for an `extends` that fails everywhere, and a warning for one that fails somewhere."""
     certain = accelerators_seen_by(file.policy, covering)
     for name in file.policy.accelerators:
         where, accelerator = ("spec", "accelerators", name), certain[name]
@@ -40,7 +41,7 @@ def definition_findings(file: PolicyFile, covering: list[Policy], near: Neighbou
         base = accelerator.spec.extends
         if fault := accelerators_seen_by(file.policy, possible)[name].fault:
             # One that extends its own name builds on a preset, which these files needn't hold.
-            hint = "; if a preset does, lint with --preset" if base == name else ""
+            hint = "; if a preset does, lint with --preset" if base == name and may_lack_presets else ""
             yield LintFinding(file.document, Problem(where, fault + hint), is_error=not hint)
         elif any(accelerators_seen_by(file.policy, near.at(file, at))[name].fault for at in file.places()):
             message = (

@@ -51,8 +51,8 @@ def lint_objects(
 ) -> Iterator[LintFinding]:
     """Yield what is wrong with a Config's documents, apart from the problems that loading them reported.
 
-    `watch_failures` is whether the installation has the failure watch, if that is known. With `release`, one
-    that `known_release` returned, whatever that release would refuse is an error.
+    `watch_failures` is the chart's value. If it is None, the chart's values are unknown, and so the documents
+    may lack a preset. With `release`, from `known_release`, whatever that release would refuse is an error.
     """
     files = [
         PolicyFile(document, read_policy(document.value), document.namespace(namespace))
@@ -72,7 +72,8 @@ def lint_objects(
 
     neighbours = Neighbours(valid)
     for file in valid:
-        yield from _PolicyLinter(file, neighbours, aliases).findings(known)
+        linter = _PolicyLinter(file, neighbours, aliases)
+        yield from linter.findings(known, may_lack_presets=watch_failures is None)
         if watch_failures is False and not file.policy.name.startswith(PRESET_PREFIX):
             yield from (LintFinding(file.document, problem) for problem in unwatched_warnings(file.policy))
     for document in native:
@@ -102,9 +103,9 @@ class _PolicyLinter:
         extended = accelerators_seen_by(self.policy, self.covering)
         self.accelerators = {name: extended[name] for name in self.policy.accelerators}
 
-    def findings(self, known: Mapping[str, Collection[str]]) -> Iterator[LintFinding]:
+    def findings(self, known: Mapping[str, Collection[str]], may_lack_presets: bool) -> Iterator[LintFinding]:
         yield from (LintFinding(self.document, problem, is_error=True) for problem in self._errors())
-        yield from definition_findings(self.file, self.covering, self.neighbours)
+        yield from definition_findings(self.file, self.covering, self.neighbours, may_lack_presets)
         for problems in (
             self._scope(),
             rule_warnings(self.policy, known.get("accelerator")),

@@ -39,7 +39,7 @@ FIELDS = {
 }
 
 
-class _Value(NamedTuple):
+class _NewValue(NamedTuple):
     """A value that a later release accepts in a field that earlier ones have too."""
 
     release: str
@@ -52,24 +52,25 @@ def _is_share(path: Location, _: Any) -> bool:
     return holders and str(path[-1]).startswith(("nvidia.com/gpumem", "nvidia.com/gpucores"))
 
 
-def _mismatches_a_selected_key(_: Location, term: Any) -> bool:
+def _repeats_a_mismatch_key(_: Location, term: Any) -> bool:
     if not isinstance(term, dict) or not isinstance(keys := term.get("mismatchLabelKeys"), list):
         return False
     selector = list(_walk(term.get("labelSelector"), ()))
-    return any(path[-1] in keys or (path[-1] == "key" and value in keys) for path, value in selector)
+    is_selected = any(path[-1] in keys or (path[-1] == "key" and value in keys) for path, value in selector)
+    return is_selected or len(set(map(str, keys))) < len(keys)
 
 
-_VALUES = (
-    _Value(
+_NEW_VALUES = (
+    _NewValue(
         "0.2.0", "`none`", lambda path, value: path[1::2] == ("accelerators", "resource") and value == "none"
     ),
-    _Value("0.2.0", "a GPU share here", _is_share),
-    _Value(
+    _NewValue("0.2.0", "a GPU share here", _is_share),
+    _NewValue(
         "0.3.0",
         "this operator",
         lambda path, value: path[-3::2] == ("tolerations", "operator") and value in ("Lt", "Gt"),
     ),
-    _Value("0.3.0", "a key in both mismatchLabelKeys and labelSelector", _mismatches_a_selected_key),
+    _NewValue("0.3.0", "a key of mismatchLabelKeys that the term names twice", _repeats_a_mismatch_key),
 )
 
 
@@ -87,7 +88,7 @@ def refused_by(release: str, obj: Json) -> Iterator[Problem]:
     fields = [
         (("spec", *field.split(".")), arrival) for arrival in later for field in FIELDS[arrival].split()
     ]
-    values = [value for value in _VALUES if value.release in later]
+    values = [value for value in _NEW_VALUES if value.release in later]
     reported: Location = ("",)
     for path, value in _walk({key: obj.get(key) for key in ("spec", "template")}, ()):
         if path[: len(reported)] == reported:  # Its parent has been reported.

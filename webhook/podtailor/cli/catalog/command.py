@@ -50,7 +50,7 @@ def catalog(project: str | None, domain: str | None, output: str, sources: Sourc
     if sources.is_empty:
         raise click.UsageError("Say where the policies are: --live, --config, --values or --preset.")
     namespace = sources.cluster_namespace() if sources.live else sources.namespace or "default"
-    config = sources.load(only=namespace, default_namespace=namespace)
+    config = sources.load(only=namespace, default_namespace=namespace, with_sizing=False)
     for warning in (*selector_warnings(config, sources, [namespace]), *opt_in_warnings(config, namespace)):
         warn(warning)
     scope = PodScope(namespace, project, domain)

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 
+from podtailor.cli.sources import ClusterState
 from podtailor.policy.catalog.catalog import NAMESPACED_KINDS, Catalog
 from podtailor.policy.files.config import Config, Document
 from podtailor.policy.problems import InputError
-
-ReadCluster = Callable[[str], tuple[list[Document], str | None]]  # as `Sources.read_cluster`
 
 _CACHED_NAMESPACES = 32
 
 
 class CaseConfiguration:
     def __init__(
-        self, objects: Sequence[Document] = (), read_cluster: ReadCluster = lambda _: ([], None)
+        self, objects: Sequence[Document] = (), read_cluster: Callable[[str], ClusterState] = lambda _: ClusterState()
     ) -> None:
         self._read_cluster = read_cluster
         # An object that names no namespace goes to the namespace of each case.
@@ -29,11 +28,11 @@ class CaseConfiguration:
         return self._build(namespace, own) if own else self._common(namespace)
 
     def _files_in(self, namespace: str) -> Config:
-        return _with(self._placed(self._read_cluster(namespace)[1]), self._unplaced, namespace)
+        return _with(self._placed(self._read_cluster(namespace).shared_namespace), self._unplaced, namespace)
 
     def _build(self, namespace: str, own: Sequence[Document]) -> Catalog:
         config = _with(self._files(namespace), own, namespace)
-        if stored := self._read_cluster(namespace)[0]:
+        if stored := self._read_cluster(namespace).documents:
             config = config.copy()
             config.add_stored(stored)
         return config.catalog

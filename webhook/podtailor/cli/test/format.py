@@ -32,13 +32,13 @@ Phrase = Annotated[Text, Field(min_length=1)]
 Amounts = dict[str, QuantityValue]
 
 
-class _Model(BaseModel):
+class _CaseModel(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, strict=True, defer_build=True
     )
 
 
-class Resources(_Model):
+class Resources(_CaseModel):
     """All of one container's resources. If `requests` or `limits` is left out, there must be none."""
 
     both: Amounts | None = Field(None, description="The requests, and the limits too.")
@@ -52,7 +52,7 @@ class Resources(_Model):
         return self
 
 
-class PodExpect(_Model):
+class PodExpect(_CaseModel):
     """What is expected of a pod, or of the pod templates of one role."""
 
     resources: dict[str, Resources] = Field({}, description="By container name, its exact resources.")
@@ -88,7 +88,7 @@ class Expect(PodExpect):
         return self
 
 
-class Case(_Model):
+class Case(_CaseModel):
     """A pod, and the result that is expected for it."""
 
     name: Phrase = Field(description="What the case shows.")

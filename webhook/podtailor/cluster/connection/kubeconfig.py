@@ -37,7 +37,7 @@ def _command_path(command: str, info: ValidationInfo) -> str:
 _File = Annotated[str, AfterValidator(_beside_the_file)]
 
 
-class _Entry(BaseModel):
+class _KubeconfigEntry(BaseModel):
     """Ignores unknown fields, as kubectl does."""
 
     model_config = ConfigDict(
@@ -48,7 +48,7 @@ class _Entry(BaseModel):
         return []
 
 
-class ClusterEntry(_Entry):
+class ClusterEntry(_KubeconfigEntry):
     server: str
     certificate_authority: _File | None = None
     certificate_authority_data: Base64Bytes | None = None
@@ -58,12 +58,12 @@ class ClusterEntry(_Entry):
     extensions: list[Json] = []
 
 
-class ExecVariable(_Entry):
+class ExecVariable(_KubeconfigEntry):
     name: str
     value: str = ""
 
 
-class ExecEntry(_Entry):
+class ExecEntry(_KubeconfigEntry):
     api_version: Literal["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"] = Field(
         alias="apiVersion"
     )
@@ -77,12 +77,12 @@ class ExecEntry(_Entry):
     )
 
 
-class AuthProviderEntry(_Entry):
+class AuthProviderEntry(_KubeconfigEntry):
     name: str
     config: dict[str, str] = {}
 
 
-class UserEntry(_Entry):
+class UserEntry(_KubeconfigEntry):
     token: str | None = None
     token_file: _File | None = Field(None, alias="tokenFile")
     username: str | None = None
@@ -99,7 +99,7 @@ class UserEntry(_Entry):
     as_user_extra: dict[str, list[str]] = {}
 
 
-class _ContextEntry(_Entry):
+class _ContextEntry(_KubeconfigEntry):
     cluster: str
     user: str | None = None
     namespace: str = "default"
@@ -111,7 +111,7 @@ class KubeContext(NamedTuple):
     namespace: str
 
 
-_E = TypeVar("_E", bound=_Entry)
+_E = TypeVar("_E", bound=_KubeconfigEntry)
 
 
 def service_account_context() -> KubeContext:

@@ -43,7 +43,9 @@ class Transport:
     def __init__(self, context: KubeContext) -> None:
         cluster = self._cluster = context.cluster
         server = _parse(cluster.server, "server", "https")
-        self._base_url = server._replace(auth=None, query=None, fragment=None).url.rstrip("/")
+        if server.auth:
+            raise InputError("server has a name or password in its URL; use `username` and `password`")
+        self._base_url = server._replace(query=None, fragment=None).url.rstrip("/")
         self._headers = impersonation_headers(context.user)
         # kubectl sends no credentials over plain HTTP.
         self._credentials = Credentials(context.user, cluster) if server.scheme == "https" else None
