@@ -2,12 +2,18 @@
 
 import pytest
 
-from tests.engine.builders import cluster_policy
+from tests.engine.builders import cluster_policy, container, task_pod
 from tests.support.api import ApiError
 from tests.support.controlplane import ControlPlane
 from tests.support.installation import ENABLED, Installation
 from tests.support.jobs import batch_job, create_job, template
-from tests.support.objects import make_namespace, make_node, plain_pod, wait_until_bound
+from tests.support.objects import (
+    make_namespace,
+    make_node,
+    plain_pod,
+    wait_until_bound,
+    wait_until_unschedulable,
+)
 from tests.support.process import Process
 from tests.support.tools import program, require
 from tests.support.waiting import wait_until
@@ -48,14 +54,28 @@ def plane():
         controllers.kill()
 
 
+@pytest.fixture
+def api(plane):
+    return plane.api
+
+
+@pytest.fixture
+def namespace(api):
+    """A namespace that podtailor serves. It is emptied afterwards, so that the next test has all the GPUs."""
+    name = make_namespace(api, ENABLED)
+    yield name
+    for kind in ("Job", "ReplicaSet"):
+        api.request("DELETE", api.path(kind, namespace=name), params={"propagationPolicy": "Background"})
+    api.delete("Pod", None, name)
+
+
 def only_pod(api, namespace):
     [pod] = wait_until(lambda: api.list("Pod", namespace), "the controller to create a pod")
     return pod
 
 
 @pytest.mark.parametrize("flavor", MODELS)
-def test_a_jobs_pod_binds_to_the_flavor_that_a_queue_booked(plane, flavor):
-    api, namespace = plane.api, make_namespace(plane.api, ENABLED)
+def test_a_jobs_pod_binds_to_the_flavor_that_a_queue_booked(api, namespace, flavor):
     job = batch_job({"accelerator": "h100,a100", "gpu": "2"})
     job["spec"]["suspend"] = True
     name = create_job(api, job, namespace)["metadata"]["name"]
@@ -66,25 +86,31 @@ def test_a_jobs_pod_binds_to_the_flavor_that_a_queue_booked(plane, flavor):
     assert wait_until_bound(api, only_pod(api, namespace)) == flavor
 
 
-def test_a_job_completes_though_a_rule_gave_it_a_sidecar(plane):
-    api, namespace = plane.api, make_namespace(plane.api, ENABLED)
-    name = create_job(api, batch_job(), namespace)["metadata"]["name"]
+def finish_task(api, pod):
+    """Report what a kubelet would once the task has exited. It then stops native sidecars, and no others."""
+    still_running = [each for each in pod["spec"]["containers"] if each["name"] != "primary"]
+    never_started = any("restartPolicy" not in each for each in pod["spec"].get("initContainers", ()))
+    status = {"phase": "Pending" if never_started else "Running" if still_running else "Succeeded"}
+    metadata = pod["metadata"]
+    api.patch("Pod", metadata["name"], {"status": status}, metadata["namespace"], subresource="status")
+
+
+def test_a_job_with_a_rules_sidecar_completes_and_frees_its_gpus(api, namespace):
+    whole_node = {"accelerator": "h100", "gpu": "8"}
+    name = create_job(api, batch_job(whole_node), namespace)["metadata"]["name"]
     pod = only_pod(api, namespace)
-    wait_until_bound(api, pod)
+    assert wait_until_bound(api, pod) == "h100"
+    waiting = api.create(task_pod(whole_node), namespace)
+    assert "Insufficient nvidia.com/gpu" in wait_until_unschedulable(api, waiting)
 
-    # A kubelet ends a pod once its ordinary containers have exited, and stops its native sidecars then.
-    assert [each["name"] for each in pod["spec"]["containers"]] == ["primary"]
-    assert [(each["name"], each["restartPolicy"]) for each in pod["spec"]["initContainers"]] == [
-        ("logs", "Always")
-    ]
-    api.patch(
-        "Pod", pod["metadata"]["name"], {"status": {"phase": "Succeeded"}}, namespace, subresource="status"
-    )
+    finish_task(api, pod)
+
+    assert container(pod, "logs")["image"] == "logs:1"
     wait_until(lambda: api.get("Job", name, namespace)["status"].get("completionTime"), "the job to complete")
+    assert wait_until_bound(api, waiting) == "h100"
 
 
-def test_dasks_replica_set_keeps_the_pod_that_it_created(plane):
-    api, namespace = plane.api, make_namespace(plane.api, ENABLED)
+def test_dasks_replica_set_keeps_the_pod_that_it_created(api, namespace):
     worker = template("dask-worker", labels={"dask.org/component": "worker", "team": "vision"})
     worker["spec"]["restartPolicy"] = "Always"
     spec = {"selector": {"matchLabels": worker["metadata"]["labels"]}, "template": worker}

@@ -27,6 +27,48 @@
   spec: {nodeSelector: &same {nvidia.com/gpu.product: H100, nvidia.com/gpu.memory: "81559", nvidia.com/gpu.count: "8"}}
   expect: {fields: {spec/nodeSelector: *same}}
 
+- name: a list that adds models to the pod's own takes them, or the others could never be chosen
+  cluster:
+    accelerators:
+      h100: {fragment: {nodeSelector: {nvidia.com/gpu.product: H100}}}
+      h200: {fragment: {nodeSelector: {nvidia.com/gpu.product: H200}}}
+  ask: {accelerator: "h100,h200"}
+  container: *one-card
+  spec: {nodeSelector: *same}
+  expect: {fits: [{nvidia.com/gpu.product: H200, nvidia.com/gpu.memory: "143771"}]}
+
+- name: another model from an override takes them too
+  ask: {override: "nodeSelector: {nvidia.com/gpu.product: L4}"}
+  container: *one-card
+  spec: {nodeSelector: *same}
+  expect: {fields: {spec/nodeSelector: {nvidia.com/gpu.product: L4}}}
+
+- name: so does a model that enforce puts in place of the pod's
+  cluster: {rules: [{name: l4, enforce: {nodeSelector: {nvidia.com/gpu.product: L4}, remove: {nodeLabels: [nvidia.com/gpu.product]}}}]}
+  container: *one-card
+  spec: {nodeSelector: *same}
+  expect: {fields: {spec/nodeSelector: {nvidia.com/gpu.product: L4}}}
+
+- name: an override that names the same model under another label keeps them
+  ask: {override: "nodeSelector: {cloud.google.com/gke-accelerator: nvidia-h100-80gb}"}
+  container: *one-card
+  spec: {nodeSelector: *same}
+  expect: {fields: {spec/nodeSelector: {<<: *same, cloud.google.com/gke-accelerator: nvidia-h100-80gb}}}
+
+- name: another vendor's card takes the manufacturer, though the pod names no model
+  cluster: {accelerators: {gaudi: {resource: habana.ai/gaudi}}}
+  ask: {accelerator: gaudi}
+  container: *one-card
+  spec: {nodeSelector: {zone: a, kubernetes.azure.com/accelerator: nvidia}}
+  expect: {fields: {spec/nodeSelector: {zone: a}}}
+
+- name: a template that takes the last GPU takes the model and all that describes it
+  cluster: {templates: {cpu-only: {containers: [{name: primary, resources: {limits: {gpu: 0}}}]}}}
+  ask: {override-template: cpu-only}
+  container: *one-card
+  spec: {nodeSelector: {<<: *same, zone: a, cloud.google.com/gke-gpu: "true"}}
+  expect: {fields: {spec/nodeSelector: {zone: a}}}
+
 - name: a pod that names no model keeps the label that narrows the accelerator
   cluster: *h100
   ask: {accelerator: h100}
@@ -79,6 +121,12 @@
   container: *one-card
   spec: *counted
   expect: {fields: {spec/nodeSelector: {nvidia.com/gpu.count: "1", nvidia.com/gpu.memory: "15360"}}}
+
+- name: NVIDIA's runtime class without any GPU is pointed out
+  ask: {gpu: "0"}
+  container: *one-card
+  spec: {runtimeClassName: nvidia-cdi}
+  expect: {warns: [nvidia-cdi stays]}
 
 - name: NVIDIA's runtime class beside another vendor's card is pointed out
   cluster: {accelerators: {mi300: {resource: amd.com/gpu}}}
@@ -150,6 +198,14 @@
   container: {resources: {limits: &added {nvidia.com/gpu: 1, nvidia.com/gpumem-percentage: 50}, requests: *added}}
   expect: {resources: {job: {both: *added}}}
 
+- name: it stays too where enforce changed the share
+  cluster:
+    <<: *countless
+    rules: [{name: less, enforce: {containers: [{name: primary, resources: {limits: {nvidia.com/gpumem-percentage: 25}}}]}}]
+  ask: {accelerator: half, applied: '{"version": 1}'}
+  container: {resources: {limits: &less {nvidia.com/gpu: 1, nvidia.com/gpumem-percentage: 25}, requests: *less}}
+  expect: {resources: {job: {both: *less}}}
+
 - name: the task's own card still goes
   cluster: *countless
   ask: {accelerator: half}
@@ -181,6 +237,11 @@
   annotations: {gpu-fraction: "0.25", mps: "true"}
   ask: {accelerator: quarter}
   expect: {fields: {metadata/annotations/mps: "true"}}
+
+- name: mps goes with a fraction that whole cards replace
+  annotations: {gpu-memory: "2000", mps: "true"}
+  ask: {gpu: "2"}
+  expect: {fields: {metadata/annotations/gpu-memory: null, metadata/annotations/mps: null}}
 
 - name: mps goes with the last GPU
   annotations: {gpu-memory: "2000", mps: "true"}

@@ -1,8 +1,10 @@
 """For any mix of devices, on a pod or on Ray groups that differ, the first admission is the last word."""
 
 from podtailor.kube.placement import Placement
+from podtailor.kube.tree import dig
+from podtailor.policy.devices.vendors import KAI_ANNOTATIONS
 from tests.engine.builders import checked, data, settings_of
-from tests.engine.device_generator import DeviceGenerator
+from tests.engine.device_generator import GKE_MODEL, DeviceGenerator
 from tests.engine.generator import scenario
 from tests.support.jobs import operator_pods, ray_job, templates
 
@@ -27,10 +29,10 @@ class NeighbourGenerator(DeviceGenerator):
             "slice": {"resource": "nvidia.com/mig-1g.10gb"},
         }
         lower = {
-            "metadata": {"annotations": self.some({"mps": ["true"]}, 0.3)},
-            "spec": {"nodeSelector": self.some(DEVICE_LABELS, 0.3)},
+            "metadata": {"annotations": self.some({"mps": ["true"], "gpu-memory": ["1000"]}, 0.2)},
+            "spec": {"nodeSelector": self.some(DEVICE_LABELS | {GKE_MODEL: ["l4", "a100"]}, 0.3)},
         }
-        fleet["rules"].append({"name": "devices", self.choice(["defaults", "override"]): lower})
+        fleet["rules"].append({"name": "devices", self.choice(["defaults", "override", "enforce"]): lower})
         return policies
 
     def pod(self):
@@ -46,6 +48,10 @@ class NeighbourGenerator(DeviceGenerator):
         return pod
 
 
+def kai_annotations(pod):
+    return {key: dig(pod, ("metadata", "annotations", key)) for key in KAI_ANNOTATIONS}
+
+
 def test_a_second_admission_changes_nothing_and_a_jobs_pods_stay_where_their_templates_are():
     placed = 0
     for seed in SEEDS:
@@ -59,6 +65,8 @@ def test_a_second_admission_changes_nothing_and_a_jobs_pods_stay_where_their_tem
             templates(job)[group].update(data({"metadata": metadata, "spec": source["spec"]}))
         decision = checked(job, settings)
         for made in () if decision.problems else operator_pods(decision.pod).values():
-            assert Placement.read(checked(made, settings).pod) == Placement.read(made), seed
+            stored = checked(made, settings).pod
+            assert Placement.read(stored) == Placement.read(made), seed
+            assert kai_annotations(stored) == kai_annotations(made), seed
             placed += made["spec"].get("nodeSelector") is not None
     assert placed > len(SEEDS) / 2

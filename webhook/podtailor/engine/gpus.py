@@ -1,15 +1,16 @@
 """Works out which GPUs a pod will have under the layers chosen so far, before anything is merged."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
+from podtailor.kube.placement import Placement
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.devices.vendors import FRACTION_HOLDER, FRACTIONS
-from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer
+from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer, Rank
 from podtailor.policy.fragments.merge_rules import Assign, Upsert
 
 
@@ -56,6 +57,33 @@ def claimed_gpus(draft: Draft, container: Container, layers: list[Layer]) -> tup
             if claims & names:
                 return layer, len(claims & names)
     return UNCHOSEN, 0
+
+
+def layer_changing_model(draft: Draft, plan: Plan, own: Placement) -> Layer | None:
+    """Return the layer that replaces the GPU model that the pod names, or that lets it run on others too."""
+    labels, changer = draft.settings.gpu.model_labels, None
+    chosen = _models(own, labels)
+    # Values are compared without their labels, since Flyte's label and the cloud's give a model one value.
+    old, enforced = set[str]().union(*chosen.values()), set[str]()
+    for layer in (layer for layer in plan.layers if old and not layer.is_under_pod):
+        named = _models(layer.fragment.placement, labels)
+        if named or layer.rank is Rank.ACCELERATOR:
+            changer = layer
+        chosen = {key: values for key, values in chosen.items() if key not in layer.fragment.removed_labels}
+        if layer.is_enforced:  # it narrows the lower layers' constraints, and doesn't replace them
+            enforced.update(*named.values())
+        else:
+            chosen |= named
+    adds_models = any(values & old and values - old for values in chosen.values())
+    return changer if adds_models or not old <= enforced.union(*chosen.values()) else None
+
+
+def _models(placement: Placement | None, labels: Set[str]) -> dict[str, set[str]]:
+    """Return the values that the placement asks for, on each of these labels that it constrains."""
+    models: dict[str, set[str]] = {}
+    for key, value in placement.values_of(labels) if placement else ():
+        models.setdefault(key, set()).add(value)
+    return models
 
 
 def _with_pod(layers: list[Layer]) -> Iterator[Layer]:

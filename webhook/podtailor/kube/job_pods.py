@@ -1,4 +1,4 @@
-"""Builds what job objects don't show: the pods of Spark and Dask, and the containers that KubeRay adds."""
+"""Predicts what operators make of a job: the pods of Spark and Dask, and the containers that KubeRay adds."""
 
 import re
 

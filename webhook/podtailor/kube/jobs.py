@@ -48,10 +48,10 @@ class RoleSpec:
     is_ray_node: bool = False  # it runs until it is deleted, and its entry may restate the container's sizes
     process_counts: tuple[Path, ...] = ()  # fields that say how many processes each pod starts
     fixed_memory: FixedMemory | None = None
-    is_selected_by_labels: bool = False  # its controller disowns a pod that loses any label's value
+    is_selected_by_labels: bool = False  # its controller disowns a pod if any of its labels changes
     inherits_roles: bool = False  # Flyte may leave the task's annotations off its template
-    containers: tuple[str, ...] = ()  # the names of those that the operator may add
-    later_containers: Callable[[Json], list[Json]] | None = None  # job → those that it is sure to add
+    containers: tuple[str, ...] = ()  # the names of the containers that the operator may add
+    later_containers: Callable[[Json], list[Json]] | None = None  # job → those that the operator will add
 
 
 class JobKind(NamedTuple):
@@ -105,8 +105,6 @@ _KUBEFLOW_CONTAINERS = {
     ("PyTorchJob", "Worker"): ("init-pytorch",),
     ("MPIJob", "Launcher"): ("kubectl-delivery",),
 }
-
-
 _KUBEFLOW_PREFIXES = ("training.kubeflow.org/",)
 _PROCESS_COUNTS = {
     "PyTorchJob": (("spec", "nprocPerNode"), ("spec", "elasticPolicy", "nProcPerNode")),
@@ -115,7 +113,10 @@ _PROCESS_COUNTS = {
 
 
 def _kubeflow(kind: str, field: str, main: str, computing: Path, others: Path = ()) -> JobKind:
-    """Return the row for a kind of Kubeflow's training operator."""
+    """Return the row for a kind of Kubeflow's training operator.
+
+    `field` holds its replica types, of which those in `computing` do the work. `main` names its container.
+    """
 
     def role(key: str) -> RoleSpec:
         labels = {
@@ -164,7 +165,11 @@ _JOBSET = replace(
 SPARK_ROLE_LABEL = "spark-role"
 SPARK_ROLES = tuple(
     RoleSpec(
-        *(name, ("spec", name), Computes.NEVER, owner, {SPARK_ROLE_LABEL: name}),
+        name,
+        ("spec", name),
+        Computes.NEVER,
+        owner,
+        {SPARK_ROLE_LABEL: name},
         template=(),
         replicas=(("instances",),),
         fixed_memory=FixedMemory(f"the heap, spark.{name}.memory,"),
@@ -173,7 +178,11 @@ SPARK_ROLES = tuple(
 )
 _DASK = tuple(
     RoleSpec(
-        *(name, ("spec", *path), Computes.NEVER, owner, {"dask.org/component": name}),
+        name,
+        ("spec", *path),
+        Computes.NEVER,
+        owner,
+        {"dask.org/component": name},
         template=(),
         fixed_memory=FixedMemory("Dask's --memory-limit", "--memory-limit"),
         is_selected_by_labels=owner == "ReplicaSet.apps",
@@ -187,7 +196,11 @@ _DASK = tuple(
 
 JOB_KINDS = (
     JobKind(
-        *("RayJob", "ray.io", ("v1", "v1alpha1"), "rayjobs", _RAY),
+        "RayJob",
+        "ray.io",
+        ("v1", "v1alpha1"),
+        "rayjobs",
+        _RAY,
         main_containers=("ray-head", "ray-worker"),
         label_prefixes=("ray.io/", "app.kubernetes.io/"),
     ),
@@ -198,13 +211,21 @@ JOB_KINDS = (
     JobKind("JobSet", "jobset.x-k8s.io", ("v1alpha2",), "jobsets", (_JOBSET,), (), ("jobset.sigs.k8s.io/",)),
     JobKind("Job", "batch", ("v1",), "jobs", (_JOB,), label_prefixes=("batch.kubernetes.io/", "job-name")),
     JobKind(
-        *("SparkApplication", "sparkoperator.k8s.io", ("v1beta2",), "sparkapplications", SPARK_ROLES),
+        "SparkApplication",
+        "sparkoperator.k8s.io",
+        ("v1beta2",),
+        "sparkapplications",
+        SPARK_ROLES,
         main_containers=("spark-kubernetes-driver", "spark-kubernetes-executor"),
         label_prefixes=("spark-", "sparkoperator.k8s.io/"),
         stand_in=spark_template,
     ),
     JobKind(
-        *("DaskJob", "kubernetes.dask.org", ("v1",), "daskjobs", _DASK),
+        "DaskJob",
+        "kubernetes.dask.org",
+        ("v1",),
+        "daskjobs",
+        _DASK,
         main_containers=("job-runner", "scheduler", "dask-worker"),
         label_prefixes=("dask.org/",),
         stand_in=dask_template,

@@ -133,7 +133,7 @@ class Placement(NamedTuple):
         return Placement(selector, _product(self.terms, other.terms))
 
     def simplified(self) -> "Placement":
-        """Return the placement without redundant or impossible terms. None is left if no node could match."""
+        """Return the placement without redundant or impossible terms. With no term left, no node matches."""
         if self.terms is ANY_NODE:
             return self
 

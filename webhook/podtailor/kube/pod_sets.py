@@ -29,7 +29,7 @@ class Role(NamedTuple):
     is_tailored: bool = False  # whether podtailor tailored its job; only then does `roles` apply
     known: frozenset[str] | None = None  # every role of the job; None for a pod
     spec: RoleSpec | None = None  # None for a plain pod
-    needs_gpu_count: bool = False  # `accelerator` passes it over unless it has GPUs or is given a count
+    needs_gpu_count: bool = False  # `accelerator` skips it unless it has GPUs or is given a count
 
 
 PLAIN = Role()
@@ -143,7 +143,7 @@ def controller_of_pod(metadata: Json) -> str | None:
 def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
     """Return a pod's role, from its controller and its labels.
 
-    podtailor's role label can't contradict the operator's own labels, which an author can't choose.
+    An author can write podtailor's role label but not the operator's labels, so the operator's win.
     `is_audited` says that the pod's job was only audited, and so has no role label.
     """
     if (owner := controller_of_pod(metadata)) not in _BY_OWNER:
@@ -155,10 +155,10 @@ def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
     ]
     role = max(
         possible,
-        key=lambda r: (r.name == stated, _marks(r, labels), r.name == "worker", not r.labels),
+        key=lambda r: (r.name == stated, _count_operator_labels(r, labels), r.name == "worker", not r.labels),
         default=None,
     )
-    if role is None or (stated is None and role.labels and not _marks(role, labels)):
+    if role is None or (stated is None and role.labels and not _count_operator_labels(role, labels)):
         return PLAIN
     names = _names(role.name, role.group and labels.get(role.group[1]))
     if stated is not None:
@@ -168,7 +168,7 @@ def role_of_pod(metadata: Json, *, is_audited: bool = False) -> Role:
     return Role(names, spec=role)
 
 
-def _marks(role: RoleSpec, labels: Json) -> int:
+def _count_operator_labels(role: RoleSpec, labels: Json) -> int:
     """Return how many of the operator's labels for this role the pod has."""
     return len(role.labels.keys() & labels.keys()) + bool(role.group and role.group[1] in labels)
 

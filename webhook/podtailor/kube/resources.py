@@ -84,6 +84,11 @@ def amounts(holder: Json, side: str) -> Counter[str]:
     return _in_milli(dig(holder, ("resources", side)))
 
 
+def limit_or_request(container: Json, name: str) -> int:
+    """Return the container's limit of a resource, or else its request, in thousandths. 0 means neither."""
+    return amounts(container, "limits")[name] or amounts(container, "requests")[name]
+
+
 def _in_milli(listed: Json | None) -> Counter[str]:
     return Counter({name: parse_quantity(value).milli for name, value in (listed or {}).items()})
 

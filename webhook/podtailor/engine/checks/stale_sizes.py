@@ -8,7 +8,7 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
 from podtailor.kube.jobs import FixedMemory
 from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
-from podtailor.kube.resources import amounts
+from podtailor.kube.resources import limit_or_request
 from podtailor.kube.tree import Entry, Json, Path, dig
 from podtailor.policy.fragments.merge_rules import IDENTITIES
 
@@ -46,8 +46,8 @@ def _check_process_count(draft: Draft, primary: Container, path: Path, written: 
     gpu, current = draft.settings.gpu, draft.current(primary)
     old, new = gpu.count_in(draft.original, primary.own) * 1000, gpu.count_in(draft.pod, current) * 1000
     unit = "GPUs"
-    if not (old or new) and stated == _size(primary.own, "cpu"):
-        old, new, unit = stated, _size(current, "cpu"), "CPUs"
+    if not (old or new) and stated == limit_or_request(primary.own, "cpu"):
+        old, new, unit = stated, limit_or_request(current, "cpu"), "CPUs"
     if new not in (old, stated):
         draft.warn("", path, f"stays, but the container's {unit} are now {from_milli(new).text}; {_FIX}")
 
@@ -57,9 +57,10 @@ def _check_fixed_memory(draft: Draft, primary: Container, fixed: FixedMemory) ->
     words = (*(current.get("command") or ()), *(current.get("args") or ()))
     if fixed.flag and not any(fixed.flag in word for word in words):
         return
+    if limit_or_request(current, "memory") == limit_or_request(primary.own, "memory"):
+        return
     for side in ("limits", "requests"):
-        field = draft.fields.get((*primary.path, "resources", side, "memory"))
-        if field and field.value and _size(current, "memory") != _size(primary.own, "memory"):
+        if (field := draft.fields.get((*primary.path, "resources", side, "memory"))) and field.value:
             message = f"the container's memory is now {field.value}, but {fixed.name} stays; {_FIX}"
             draft.warn(field.layer.name, (), message)
             return
@@ -68,17 +69,13 @@ def _check_fixed_memory(draft: Draft, primary: Container, fixed: FixedMemory) ->
 def _check_object_store(draft: Draft, primary: Container, written: Any) -> None:
     current, stated = draft.current(primary), _milli(written)
     sizes = {
-        "memory": (_size(primary.own, "memory"), _size(current, "memory")),
+        "memory": (limit_or_request(primary.own, "memory"), limit_or_request(current, "memory")),
         "shm": (_shm_size(draft.original, primary.own), _shm_size(draft.pod, current)),
     }
     for name, (old, new) in sizes.items():
         if new != old and 0 < new < stated:
             size = from_milli(new, binary=True).text
             draft.warn("", _OBJECT_STORE, f"stays, but is above the container's {name}, now {size}; {_FIX}")
-
-
-def _size(container: Json, name: str) -> int:
-    return amounts(container, "limits")[name] or amounts(container, "requests")[name]
 
 
 def _shm_size(pod: Json, container: Json) -> int:

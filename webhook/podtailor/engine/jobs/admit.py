@@ -71,7 +71,7 @@ def _admit_template(request: Request, pod_set: PodSet, audit: bool) -> Decision:
     except MalformedPod:
         decision = Decision.refusal(request.pod, shape_problems(request.pod))
     if decision.outcome is Outcome.DENIED and (audit or not pod_set.has_pods):
-        # Without the role label, any pods that it gets later are judged in full.
+        # Leave off the role label, so that any pods made from this template get every check.
         excuse = "audit: would deny" if audit else "has no replicas, or it would be denied"
         warning = f"{excuse}: {as_message(decision.problems)}"
         return Decision(Outcome.ALLOWED, with_role(request.pod, None), warnings=[warning], role=request.role)

@@ -6,15 +6,14 @@ from dataclasses import replace
 from podtailor.engine.request import Request
 from podtailor.kube.schema import CLAIMS_PATH, CONTAINER_LISTS, POD_CLAIMS_PATH
 from podtailor.policy.annotations.reading import PodAnnotations
-from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTIONS
+from podtailor.policy.devices.vendors import KAI_ANNOTATIONS
 from podtailor.policy.fragments.fragment import ROLES, Fragment
 from podtailor.policy.fragments.layers import Layer, Rank
 from podtailor.policy.fragments.merge_rules import Edit
 
 # Claims and KAI's annotations ask for a device without a resource amount.
 _DEVICE_PATHS = frozenset(
-    {POD_CLAIMS_PATH, CLAIMS_PATH}
-    | {("metadata", "annotations", key) for key in (*FRACTIONS, FRACTION_COUNT, FRACTION_HOLDER)}
+    {POD_CLAIMS_PATH, CLAIMS_PATH} | {("metadata", "annotations", key) for key in KAI_ANNOTATIONS}
 )
 
 

@@ -23,7 +23,7 @@ class QueueLabels(NamedTuple):
     warnings: list[str]
 
 
-class _Offer(NamedTuple):
+class _RuleLabel(NamedTuple):
     """A label that a rule gives one template."""
 
     layer: Layer
@@ -32,43 +32,45 @@ class _Offer(NamedTuple):
 
 
 def queue_labels(job: Json, roles: Sequence[RoleDecision], settings: Settings) -> QueueLabels:
-    def precedence(offer: _Offer) -> tuple[int, bool, bool, bool]:
-        """Return a key that puts the highest layer last, and then the role that takes most of the quota."""
-        layer, decision = offer.layer, offer.role.decision
+    """Return the Kueue labels that the job itself needs, with a warning where its roles disagree."""
+
+    def precedence(label: _RuleLabel) -> tuple[int, bool, bool, bool]:
+        """Rank by layer, and then by which role is likely to take most of the quota."""
+        layer, decision = label.layer, label.role.decision
         is_clusters = (
             layer.is_enforced and layer.id.origin is not None and layer.id.origin.kind == CLUSTER_POLICY
         )
         return layer.rank, is_clusters, bool(settings.gpu.in_use(decision.pod)), decision.role.computes
 
-    offers: dict[Path, list[_Offer]] = {}
+    by_path: dict[Path, list[_RuleLabel]] = {}
     for role in roles:
-        for path, offer in _offers(role):
-            offers.setdefault(path, []).append(offer)
-    labels = QueueLabels({}, [])
-    for path, offered in offers.items():
-        own, best = dig(job, path), max(offered, key=precedence)
+        for path, label in _rule_labels(role):
+            by_path.setdefault(path, []).append(label)
+    result = QueueLabels({}, [])
+    for path, candidates in by_path.items():
+        own, best = dig(job, path), max(candidates, key=precedence)
         if own is not None and best.layer.rank is Rank.RULE_DEFAULTS:
             continue
         if own != best.value:
-            labels.fields[path] = Field(
+            result.fields[path] = Field(
                 own, [*([] if own is None else [(POD, own)]), (best.layer, best.value)]
             )
-        if others := {offer.value for offer in offered} - {best.value}:
-            labels.warnings.append(
+        if others := {label.value for label in candidates} - {best.value}:
+            result.warnings.append(
                 f"{show_path(path)}: the job gets {best.value} from role {best.role.pod_set.title}, "
                 f"though rules give other roles {listing(others)}"
             )
-    return labels
+    return result
 
 
-def _offers(role: RoleDecision) -> Iterator[tuple[Path, _Offer]]:
+def _rule_labels(role: RoleDecision) -> Iterator[tuple[Path, _RuleLabel]]:
     """Yield each of the template's Kueue labels that has the value that a rule gives it."""
     for key, value in (dig(role.decision.pod, ("metadata", "labels")) or {}).items():
         path = ("metadata", "labels", key)
         if key.startswith(_KUEUE) and (field := role.decision.fields.get(path)):
             rules = [layer for layer, claimed in field.claims if layer.is_rule and claimed == value]
             if rules:
-                yield path, _Offer(rules[-1], value, role)
+                yield path, _RuleLabel(rules[-1], value, role)
 
 
 def with_labels(job: Json, fields: dict[Path, Field], settings: Settings) -> Json:

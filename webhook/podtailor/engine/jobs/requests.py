@@ -61,8 +61,8 @@ def _with_inherited_roles(pod: Json, role: str, first: Json) -> Json:
 def _limit_accelerator(requests: list[Request]) -> list[Request]:
     """Limit `accelerator` to the computing templates that have GPUs or a count, if any of them has.
 
-    A Ray cluster's CPU groups carry the same annotation as its GPU groups. Templates whose `accelerator`
-    annotations differ were written one by one, and have no say over each other.
+    A Ray cluster's CPU groups carry the same annotation as its GPU groups. Only templates with the same
+    `accelerator` annotation are compared, since an annotation that differs was meant for its own template.
     """
     peers: dict[str | None, list[int]] = {}
     for index, request in enumerate(requests):

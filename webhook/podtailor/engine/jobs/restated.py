@@ -5,7 +5,7 @@ from typing import Any
 
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
-from podtailor.kube.resources import amounts
+from podtailor.kube.resources import limit_or_request
 from podtailor.kube.tree import Json, Path
 from podtailor.policy.devices.gpus import GpuSettings
 
@@ -17,7 +17,7 @@ def restated_changes(
 ) -> Iterator[tuple[Path, str, bool]]:
     """Yield each restated size that changed: its path, the new size, and whether the field should follow.
 
-    It follows if it stated the old size.
+    A field follows the container only if it equalled the container's old size.
     """
     sizes: dict[str, tuple[int | None, int | None]] = {}
     for path, name, written in _restated_sizes(pod_set.entry, gpu) if pod_set.spec.is_ray_node else ():
@@ -30,9 +30,8 @@ def restated_changes(
             continue  # a shell variable, say
         if new is None or new in (old, stated):
             continue
-        # Ray takes whole CPUs and bytes. A zero that differs from the container is there to keep work off it.
-        is_equal = old is not None and stated in (old, _rounded_up(old))
-        if is_equal or stated:
+        is_equal = old is not None and stated in (old, _rounded_up(old))  # Ray takes whole CPUs and bytes
+        if is_equal or stated:  # a 0, as in a head's `num-cpus: 0`, is there to keep work away
             yield path, from_milli(_rounded_up(new)).text, is_equal
 
 
@@ -54,7 +53,7 @@ def _size(pod: Json, name: str, gpu: GpuSettings) -> int | None:
     main = pod["spec"]["containers"][0]
     if name == "gpu":
         return gpu.count_in(pod, main, for_ray=True) * 1000
-    return {**amounts(main, "requests"), **amounts(main, "limits")}.get(name) or None
+    return limit_or_request(main, name) or None
 
 
 def _rounded_up(milli: int) -> int:

@@ -12,6 +12,7 @@ from podtailor.engine.resource_layers import Counts, extended_amount
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import amount_fault, amounts
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
+from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.devices.accelerators import ResolvedAccelerator
 from podtailor.policy.devices.alternatives import any_of
 from podtailor.policy.devices.vendors import QUALIFIERS
@@ -46,7 +47,7 @@ def add_gpus(draft: Draft, plan: Plan) -> None:
     if plan.annotations.gpu is not None and not plan.gpu_choice:
         layers.append(_count_layer(draft, plan, plan.annotations.gpu))
     plan.add(draft, layers)
-    if draft.request.keeps_resources:  # its GPUs are those that it has, whatever its annotations say
+    if draft.request.keeps_resources:  # the pod of a tailored job keeps the GPUs that its template got
         plan.gpu_choice = None
 
 
@@ -78,12 +79,13 @@ def _is_for_other_roles(draft: Draft, plan: Plan, spec: models.Accelerator) -> b
             and "accelerator" not in plan.annotations.from_roles
             and not has_gpu_or_count(draft, plan)
         )
-    # An accelerator that gives no device leaves no sign of which roles it reached, so it reaches them all.
-    return is_left_out and (spec.resource != NONE or _has_fraction(spec) or bool(_own_devices(draft, spec)))
+    # If the accelerator gives no device, a second admission couldn't tell which roles it had reached.
+    return is_left_out and _gives_a_device(draft, spec)
 
 
-def _has_fraction(spec: models.Accelerator) -> bool:
-    return spec.fragment is not None and spec.fragment.asks_for_devices
+def _gives_a_device(draft: Draft, spec: models.Accelerator) -> bool:
+    has_claim_or_fraction = spec.fragment is not None and spec.fragment.asks_for_devices
+    return spec.resource != NONE or has_claim_or_fraction or bool(_own_devices(draft, spec))
 
 
 def _count_layer(draft: Draft, plan: Plan, count: Quantity) -> Layer:
@@ -102,6 +104,7 @@ def _count_layer(draft: Draft, plan: Plan, count: Quantity) -> Layer:
 def _accelerator_layers(
     draft: Draft, plan: Plan, named: dict[str, ResolvedAccelerator], primary: Container
 ) -> list[Layer]:
+    """Return the layers that place the pod, give it the devices, and size it by `perGpu`."""
     asked, sources = plan.annotations.gpu, plan.annotations.sources
     count = asked.milli // 1000 if asked else _count(draft, plan, named, primary)
     if not count and not other_gpu_holder(draft, plan):
@@ -148,7 +151,7 @@ def _count(draft: Draft, plan: Plan, named: dict[str, ResolvedAccelerator], prim
     if draft.request.keeps_resources and not (
         plan.resources.has_gpu(primary, []) or claimed_gpus(draft, primary, [])[1]
     ):
-        return 0  # as for its job, or the job would have given it one
+        return 0  # its template was given none
     layers = in_order([*plan.layers, Layer(Rank.ACCELERATOR, _layer_id(named), spec.fragment or Fragment())])
     layer, held = plan.resources.cards(primary, layers)
     counts = {resource: amount for resource, amount in held.items() if amount}
@@ -183,6 +186,7 @@ def _large_enough(
 
 
 def _max_count(spec: models.Accelerator) -> tuple[int, str] | None:
+    """Return the most GPUs that the accelerator can give, and that limit in words. None means no limit."""
     if spec.resource == NONE:
         return 1, "with `resource: none` there can be only 1"
     if spec.claim_template and (spec.max_count or MAX_CLAIMS + 1) > MAX_CLAIMS:
@@ -208,15 +212,18 @@ def _device_layer(
         return of_primary(Rank.SIZE, name, {spec.resource or gpu.resource: parse_quantity(count)})
     devices = _own_devices(draft, spec)
     if not any(map(gpu.is_gpu, devices)):
-        devices[gpu.resource] = _ONE if _has_card_from_hami(primary, gpu.resource, devices) else _ZERO
+        devices[gpu.resource] = _ONE if _has_card_from_hami(draft, primary, devices) else _ZERO
     return of_primary(Rank.SIZE, name, devices)
 
 
-def _has_card_from_hami(primary: Container, card: str, shares: Counts) -> bool:
+def _has_card_from_hami(draft: Draft, primary: Container, shares: Counts) -> bool:
     """Return whether the container has these shares and one card, which HAMi's webhook adds to a share."""
     held = amounts(primary.own, "limits")
-    has_shares = all(amount and held[name] == amount.milli for name, amount in shares.items())
-    return bool(shares) and has_shares and held[card] == _ONE.milli
+    if APPLIED in draft.annotations:  # on the first admission, `enforce` may have changed the amounts
+        has_shares = any(held[name] for name in shares)
+    else:
+        has_shares = all(amount and held[name] == amount.milli for name, amount in shares.items())
+    return bool(shares) and has_shares and held[draft.settings.gpu.resource] == _ONE.milli
 
 
 def _own_devices(draft: Draft, spec: models.Accelerator) -> Counts:

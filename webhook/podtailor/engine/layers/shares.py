@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
+from podtailor.engine.gpus import layer_changing_model
 from podtailor.engine.layers.sizes import of_primary
 from podtailor.engine.plan import Plan
 from podtailor.engine.resource_layers import extended_amount
-from podtailor.engine.steps.device_labels import changes_model
 from podtailor.kube.placement import Placement
 from podtailor.kube.resources import SIDES
 from podtailor.kube.tree import dig
@@ -18,7 +18,7 @@ from podtailor.policy.problems import listing
 
 
 def replace_shares(draft: Draft, plan: Plan) -> None:
-    """Remove them if the accelerator has a share of its own, or another resource. Warn of those that stay."""
+    """Remove lower layers' shares if the accelerator brings a share or another resource, or else warn."""
     gpu, primary = draft.settings.gpu, plan.primary
     if not (plan.accelerators and plan.gpu_choice and primary and _names_a_share(gpu, plan, primary)):
         return
@@ -37,13 +37,14 @@ def replace_shares(draft: Draft, plan: Plan) -> None:
     if stale:
         plan.add(draft, [of_primary(Rank.ACCELERATOR, accelerator.id, dict.fromkeys(stale))])
     own = Placement.read(draft.original)
-    has_same_model = own.values_of(gpu.model_labels) and not changes_model(draft, plan, own)
+    has_same_model = own.values_of(gpu.model_labels) and not layer_changing_model(draft, plan, own)
     if (kept := lower.keys() - stale) and not has_same_model:
         message = f"the task keeps {listing(kept)}, and so gets only a share of each card"
         draft.warn(accelerator.name, (), f"{message}; for whole cards, set that to none in an override")
 
 
 def _names_a_share(gpu: GpuSettings, plan: Plan, primary: Container) -> bool:
+    """Return whether the pod or any layer lists a share. This quick test spares most pods the rest."""
     listed = [dig(primary.own, ("resources", side)) or {} for side in SIDES]
     listed += [
         side for layer in plan.layers for part in primary.parts(layer) for side in part.amounts.values()

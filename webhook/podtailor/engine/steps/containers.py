@@ -14,7 +14,7 @@ _PINNED = built_in("primary container for Flyte")
 def add_containers(draft: Draft, plan: Plan) -> None:
     if plan.has_added_containers:
         draft.add_containers(plan.containers)
-    elif not draft.request.keeps_resources:  # only there can an existing sidecar have lost its restartPolicy
+    elif not draft.request.keeps_resources:  # only a job's pod can have a sidecar that lost its restartPolicy
         return
     layer = _BESIDE_COPILOT if has_copilot(plan.containers) else _IN_A_JOB
     for container in plan.containers:

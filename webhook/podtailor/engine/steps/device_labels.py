@@ -1,13 +1,13 @@
 """Finds the node labels by which a pod asked for its old device, when the layers give it another or none.
 
-The labels that name a model are not among them: the accelerator's own layer removes those.
+`accelerator` and `gpu: "0"` remove the labels that name a model by themselves, through their own layers.
 """
 
 from typing import NamedTuple
 
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
-from podtailor.engine.gpus import claimed_gpus, has_gpu
+from podtailor.engine.gpus import claimed_gpus, has_gpu, layer_changing_model
 from podtailor.engine.plan import Plan
 from podtailor.kube.placement import Placement
 from podtailor.policy.devices.gpus import fraction_count
@@ -34,28 +34,24 @@ class _PrimaryGpus(NamedTuple):
 
 def stale_device_labels(draft: Draft, plan: Plan, own: Placement) -> StaleLabels | None:
     """Return which of the pod's `own` constraints no longer fit its device, and the layer that changed it."""
-    if not (keys := own.keys & _DEVICE_LABELS) or not plan.primary:
+    choice, keys = plan.gpu_choice, own.keys & _DEVICE_LABELS
+    model_keys = set() if choice else own.keys & draft.settings.gpu.model_labels
+    if not (keys or model_keys) or not plan.primary:
         return None
     old, new = _gpus_under(draft, plan, plan.primary, []), _gpus_under(draft, plan, plan.primary, plan.layers)
-    old_count = old.total or fraction_count(draft.original)
-    choice = plan.gpu_choice
-    if (choice or old_count) and not has_gpu(draft, plan):
+    old_count, new_count = old.total or fraction_count(draft.original), choice.gpus if choice else new.total
+    cause = choice.layer if choice else new.layer
+    if (choice or old_count) and not new_count and not has_gpu(draft, plan):
         # A constraint that nodes without GPUs meet, such as DoesNotExist, wasn't there for the GPU.
-        keys &= {each.key for each in own.requirements() if not each.accepts(None)}
-    elif not (_changes_vendor(old, new) or changes_model(draft, plan, own)):
-        keys = keys & COUNT_LABELS if (choice.gpus if choice else new.total) > old_count else set()
+        keys = (keys | model_keys) & {each.key for each in own.requirements() if not each.accepts(None)}
+    elif layer := layer_changing_model(draft, plan, own):
+        cause = layer
+    elif not _changes_vendor(old, new):
+        keys = keys & COUNT_LABELS if new_count > old_count else set()
+    if not keys:
+        return None
     accelerator = next((layer for layer in plan.layers if layer.rank is Rank.ACCELERATOR), None)
-    cause = accelerator or consequence_of(choice.layer if choice else new.layer)
-    return StaleLabels(cause, keys) if keys else None
-
-
-def changes_model(draft: Draft, plan: Plan, own: Placement) -> bool:
-    """Return whether the pod names a GPU model that neither the accelerator nor a layer above it names."""
-    labels = draft.settings.gpu.model_labels
-    above = (layer.fragment.placement for layer in plan.layers if layer.rank >= Rank.ACCELERATOR)
-    # Compare values alone, since Flyte's label and the cloud's give a model the same value.
-    models = {value for placement in above if placement for _, value in placement.values_of(labels)}
-    return bool(plan.accelerators) and any(value not in models for _, value in own.values_of(labels))
+    return StaleLabels(accelerator or consequence_of(cause), keys)
 
 
 def _changes_vendor(old: _PrimaryGpus, new: _PrimaryGpus) -> bool:

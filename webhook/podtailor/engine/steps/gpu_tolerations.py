@@ -65,5 +65,6 @@ def _is_equal(toleration: Json) -> bool:
 
 
 def _is_claimed(draft: Draft, toleration: Json, by: Callable[[Rank], bool]) -> bool:
+    """Return whether a layer whose rank passes `by` asks for this toleration."""
     field = draft.fields.get((*TOLERATIONS_PATH, Entry(_identify(toleration))))
     return field is not None and any(value and by(layer.rank) for layer, value in field.claims)

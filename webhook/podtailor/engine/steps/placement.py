@@ -21,9 +21,9 @@ _SIMPLIFIED = built_in("simplification of affinity terms")
 
 
 def place(draft: Draft, plan: Plan) -> None:
-    layers = [layer for layer in plan.layers if layer.fragment.placement or layer.fragment.removed_labels]
     if not plan.layers:
         return
+    layers = [layer for layer in plan.layers if layer.fragment.placement or layer.fragment.removed_labels]
     own = Placement.read(draft.original)
     consistent, stale = own, None
     if not draft.request.keeps_resources:
@@ -41,9 +41,9 @@ def place(draft: Draft, plan: Plan) -> None:
 
 
 def _without_our_defaults(own: Placement, layers: list[Layer]) -> Placement:
-    """Return the pod's constraints, without those that equal a rule's `defaults` if they cause a conflict.
+    """If the pod's constraints contradict each other, return them without those from rules' `defaults`.
 
-    Such constraints are from an earlier admission: Spark's operator adds its own after podtailor's.
+    Spark's operator adds the task's constraints after podtailor's first admission has added the defaults.
     """
     if own.terms is ANY_NODE or len(own.terms) > MAX_TERMS or own.simplified().terms:
         return own
@@ -55,6 +55,8 @@ def _without_our_defaults(own: Placement, layers: list[Layer]) -> Placement:
 
 
 class _Placer:
+    """Merges placements one layer at a time, and records which layer constrains each node label."""
+
     def __init__(self, draft: Draft, own: Placement, layers: list[Layer]) -> None:
         self.draft, self.layers = draft, layers
         self.own = self.kept = own  # the pod's constraints as they arrived, and those that are merged
@@ -106,6 +108,7 @@ class _Placer:
         self._claim(layer, wanted)
 
     def finish(self, enforcing: list[Layer]) -> None:
+        """Narrow the placement by the `enforce` layers and write it. Deny the pod if no node could match."""
         enforced = _ANYWHERE
         for layer in enforcing:
             self._begin(layer, wanted := layer.fragment.placement or _ANYWHERE)

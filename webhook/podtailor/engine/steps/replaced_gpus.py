@@ -4,11 +4,17 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.plan import GpuChoice, Plan
 from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH
 from podtailor.kube.tree import Entry, Path, dig
-from podtailor.policy.devices.vendors import FRACTION_COUNT, FRACTION_HOLDER, FRACTION_MPS, FRACTIONS
-from podtailor.policy.fragments.layers import POD, Rank, consequence_of
+from podtailor.policy.devices.gpus import fraction_count
+from podtailor.policy.devices.vendors import (
+    FRACTION_COUNT,
+    FRACTION_HOLDER,
+    FRACTION_MPS,
+    FRACTIONS,
+    KAI_ANNOTATIONS,
+)
+from podtailor.policy.fragments.layers import POD, Layer, Rank, consequence_of
 
 _ANNOTATIONS = ("metadata", "annotations")
-_KAI_KEYS = frozenset({*FRACTIONS, FRACTION_COUNT, FRACTION_MPS})
 
 
 def drop_replaced_claims(draft: Draft, plan: Plan) -> None:
@@ -30,10 +36,12 @@ def drop_replaced_claims(draft: Draft, plan: Plan) -> None:
 def drop_replaced_fraction(draft: Draft, plan: Plan) -> None:
     """Remove the fraction annotations that the chosen GPU replaces. KAI refuses a pod that has both."""
     choice, primary = plan.gpu_choice, plan.primary
-    if not (choice and primary) or draft.pod["metadata"]["annotations"].keys().isdisjoint(_KAI_KEYS):
+    if primary and plan.accelerators and draft.request.keeps_resources:
+        _keep_fraction_on_primary(draft, plan, primary.name)
+    if not (choice and primary) or KAI_ANNOTATIONS.isdisjoint(draft.pod["metadata"]["annotations"]):
         return
     if any(_is_chosen(draft, choice, (*_ANNOTATIONS, key)) for key in FRACTIONS):
-        _give_fraction_to(draft, choice, primary.name)
+        _give_fraction_to(draft, choice.layer, primary.name)
     elif dig(draft.pod, (*_ANNOTATIONS, FRACTION_HOLDER)) not in (None, primary.name):
         return  # the fraction is another container's
     for key in (*FRACTIONS, FRACTION_COUNT):
@@ -42,13 +50,21 @@ def drop_replaced_fraction(draft: Draft, plan: Plan) -> None:
         _remove_unless_chosen(draft, choice, FRACTION_MPS)
 
 
-def _give_fraction_to(draft: Draft, choice: GpuChoice, name: str) -> None:
+def _keep_fraction_on_primary(draft: Draft, plan: Plan, name: str) -> None:
+    """Name the primary for KAI in a tailored job's pod, where a webhook may have put a sidecar first."""
+    fragment = draft.settings.accelerators[plan.accelerators[0]].spec.fragment
+    is_unnamed = fraction_count(draft.pod) and not dig(draft.pod, (*_ANNOTATIONS, FRACTION_HOLDER))
+    if is_unnamed and fragment and fragment.asks_for_devices:
+        _give_fraction_to(draft, next(each for each in plan.layers if each.rank is Rank.ACCELERATOR), name)
+
+
+def _give_fraction_to(draft: Draft, cause: Layer, name: str) -> None:
     """Name the container for KAI, which gives a fraction to the first container unless told otherwise."""
     path = (*_ANNOTATIONS, FRACTION_HOLDER)
     first = draft.pod["spec"]["containers"][0]["name"]
     is_asked_for = path in draft.fields and draft.fields[path].layer.rank >= Rank.ACCELERATOR
     if (dig(draft.pod, path) or first) != name and not is_asked_for:
-        draft.assign(consequence_of(choice.layer), path, None if first == name else name)
+        draft.assign(consequence_of(cause), path, None if first == name else name)
 
 
 def _is_mps_stale(draft: Draft) -> bool:

@@ -10,6 +10,7 @@ from podtailor.kube.selectors import Requirement
 from podtailor.kube.taints import TOLERATIONS_PATH
 from podtailor.kube.tree import Json, show_path
 from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.devices.vendors import MODEL_LABELS
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.merge_rules import edits_of
 from podtailor.policy.problems import InputError
@@ -70,6 +71,7 @@ def _least(listed: list[Mapping[str, Quantity]], gpu: GpuSettings) -> dict[str, 
 
 
 def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
+    """Return the first fragment, changed to select and tolerate the nodes of all of them."""
     choices = [(each.placement or Placement({})).as_terms() for each in fragments]
     united = [edit for each in fragments[1:] for edit in each.edits if edit.path in _COMBINED_LISTS]
     preferring = edits_of(_preferences(choices), "[]PreferredSchedulingTerm", PREFERRED_PATH)
@@ -100,13 +102,7 @@ def _joined_on(key: str, terms: Terms) -> Terms | None:
 
     Return None unless every term lists values for the label.
     """
-    # An instance type has one GPU model, so a type that one model excludes can be excluded for all of them.
-    excluded = {
-        each: written
-        for term in terms
-        for each, written in term.labels.items()
-        if each.key == _INSTANCE_TYPE != key and each.operator == "NotIn"
-    }
+    excluded = _excluded_instance_types(key, terms)
     groups: dict[tuple[frozenset[Requirement], ...], tuple[Term, list[str]]] = {}
     for term in terms:
         listing = [each for each in term.labels if each.key == key and each.operator == "In"]
@@ -122,6 +118,18 @@ def _joined_on(key: str, terms: Terms) -> Terms | None:
         written = {"key": key, "operator": "In", "values": list(dict.fromkeys(values))}
         joined.append(Term({**rest.labels, Requirement.read(written): written}, rest.fields))
     return tuple(joined)
+
+
+def _excluded_instance_types(key: str, terms: Terms) -> dict[Requirement, Json]:
+    """Return the terms' `NotIn` requirements on instance types, if every term can take all of them.
+
+    It can if the terms name different models in `key`, since an instance type has only one model.
+    """
+    requirements = [(each, written) for term in terms for each, written in term.labels.items()]
+    models = [value for each, _ in requirements if each.key == key for value in each.values]
+    if key not in MODEL_LABELS or len(set(models)) < len(models):
+        return {}
+    return {each: raw for each, raw in requirements if (each.key, each.operator) == (_INSTANCE_TYPE, "NotIn")}
 
 
 def _preferences(choices: list[Terms]) -> list[Json]:

@@ -69,7 +69,7 @@ class GpuSettings:
         return self.resource if lower == "gpu" or name in self.aliases else _PROPER_NAMES.get(lower, name)
 
     def is_gpu(self, name: str, *, for_rules: bool = False) -> bool:
-        """Return whether the resource counts cards. With `for_rules`, only cards closed to rules count."""
+        """Return whether the resource counts cards. With `for_rules`, skip those that a rule may set."""
         if name == self.resource or name in self.accelerator_resources:
             return True
         if name in STANDARD_RESOURCES or name in self.shares:
@@ -93,7 +93,10 @@ class GpuSettings:
         )
 
     def vendor_of(self, name: str) -> str:
-        """Return the domain of the device's vendor. A share from a domain with no cards is `resource`'s."""
+        """Return the domain of the device's vendor.
+
+        A share whose domain has no known cards is taken to be a share of `resource`, and so has its vendor.
+        """
         domain = domain_of(name)
         if (
             not self.is_share(name)

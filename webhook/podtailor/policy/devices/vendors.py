@@ -54,6 +54,7 @@ VENDORS = {
             "gke-max-shared-clients-per-gpu",
             "gke-tpu-topology",
         ),
+        trait_labels=("gke-gpu",),
         count_labels=("gke-accelerator-count",),
     ),
     "karpenter.k8s.aws": Vendor(
@@ -93,6 +94,7 @@ FRACTIONS = ("gpu-fraction", "gpu-memory")
 FRACTION_COUNT = "gpu-fraction-num-devices"
 FRACTION_HOLDER = "gpu-fraction-container-name"
 FRACTION_MPS = "mps"
+KAI_ANNOTATIONS = frozenset({*FRACTIONS, FRACTION_COUNT, FRACTION_HOLDER, FRACTION_MPS})
 
 
 def domain_of(name: str) -> str:
