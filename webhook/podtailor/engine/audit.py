@@ -12,10 +12,10 @@ from podtailor.policy.catalog.objects import Policy
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.problems import Problem
 
-EVERYTHING = "podtailor"  # the origin of a finding in an audited namespace
+EVERYTHING = "podtailor"  # stands in for a policy's name where the whole namespace is audited
 
 
-class Finding(NamedTuple):
+class AuditResult(NamedTuple):
     """What one audited policy would have done."""
 
     origin: str
@@ -34,17 +34,18 @@ class Finding(NamedTuple):
             yield f"audit: {self._naming(field.layer.name)}{field.layer.name} would {change}"
 
     def _naming(self, source: str) -> str:
+        """Return words that name the audited policy, unless `source` already names it."""
         return "" if self.origin in source or self.origin == EVERYTHING else f"with {self.origin}, "
 
 
-def audit_policies(real: Draft) -> list[Finding]:
+def audit_policies(real: Draft) -> list[AuditResult]:
     """Return how the pod would differ from `real` if each Audit policy, by itself, were in force."""
     findings = []
     for policy in real.settings.audited:
         if _could_matter(policy, real):
             settings = real.settings.with_in_force(policy)
-            shadow, _ = resolve(real.request._replace(settings=settings, whole_ledger=False))
-            if finding := _compare(str(policy.origin), shadow, real):
+            trial, _ = resolve(real.request._replace(settings=settings, whole_ledger=False))
+            if finding := _compare(str(policy.origin), trial, real):
                 findings.append(finding)
     return findings
 
@@ -57,24 +58,25 @@ def _could_matter(policy: Policy, real: Draft) -> bool:
     return has_names and any(key.startswith(PREFIX) for key in real.annotations)
 
 
-def audit_everything(resolved: Draft) -> list[Finding]:
+def audit_everything(resolved: Draft) -> list[AuditResult]:
     """For an audited namespace, return what podtailor would change, then what Audit policies would add."""
     finding = _compare(EVERYTHING, resolved, Draft(resolved.request))
     return [*filter(None, [finding]), *(() if resolved.problems else audit_policies(resolved))]
 
 
-def _compare(origin: str, shadow: Draft, real: Draft) -> Finding | None:
-    if shadow.problems:
-        news = [problem for problem in shadow.problems if problem not in real.problems]
-        return Finding(origin, news, {}) if news else None
-    if shadow.pod == real.pod:
+def _compare(origin: str, trial: Draft, real: Draft) -> AuditResult | None:
+    """Return what differs between the pod with the audited policy, `trial`, and without it."""
+    if trial.problems:
+        added = [problem for problem in trial.problems if problem not in real.problems]
+        return AuditResult(origin, added, {}) if added else None
+    if trial.pod == real.pod:
         return None
     changes = {
         path: field
-        for path, field in shadow.fields.items()
+        for path, field in trial.fields.items()
         if field.value != (real.fields[path].value if path in real.fields else field.before)
     }
     for path, field in real.changes().items():
-        if path not in shadow.fields:  # with the audited policy, nothing would touch it
+        if path not in trial.fields:  # with the audited policy, nothing would touch it
             changes[path] = Field(field.value, [(field.layer, field.before)])
-    return Finding(origin, [], changes)
+    return AuditResult(origin, [], changes)

@@ -42,13 +42,14 @@ class Container:
         self.written_in = written_in or list_name  # differs for a container that became a native sidecar
         self.name: str = own["name"]
         self.path: Path = ("spec", list_name, Entry(self.name))
-        every, main = roles = ROLES[self.written_in]
+        every, main = generic = ROLES[self.written_in]
         is_main = is_primary or (self.written_in == "initContainers" and self.name == DOWNLOADER)
         self.addresses = [every, main] if is_main else [every]  # the names by which a fragment reaches it
-        if self.name not in roles:
+        if self.name not in generic:
             self.addresses.append(self.name)
 
     def parts(self, layer: Layer) -> Sequence[ContainerFragment]:
+        """Return the layer's entries for this container: `default`, then `primary`, then its own name."""
         named = layer.fragment.containers.get(self.written_in)
         return [named[address] for address in self.addresses if address in named] if named else ()
 
@@ -68,6 +69,7 @@ def has_copilot(containers: Iterable[Container]) -> bool:
 
 
 def addresses_in(containers: Iterable[Container], list_name: str) -> set[str]:
+    """Return every name by which a fragment's `containers`, or `initContainers`, can reach one of these."""
     return {address for each in containers if each.written_in == list_name for address in each.addresses}
 
 

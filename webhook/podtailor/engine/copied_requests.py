@@ -22,8 +22,8 @@ def on_side(path: Path, side: str) -> Path:
     return (*path[:-2], side, path[-1])
 
 
-def is_containers(path: Path, side: str) -> bool:
-    """Return whether this is the path of a container's request, or of its limit."""
+def is_container_amount(path: Path, side: str) -> bool:
+    """Return whether the path leads to one of a container's `requests` or `limits`, as `side` says."""
     return len(path) == 6 and path[4] == side and path[3] == "resources"
 
 
@@ -31,13 +31,13 @@ def changes_to_record(draft: Draft, earlier: Record) -> dict[Path, Field]:
     """Return the draft's changes, plus the pod's own requests that would be mistaken for copies."""
     changes = draft.changes()
     for path, field in list(changes.items()):
-        if is_containers(path, "limits") or path[:-1] == POD_LIMITS:
+        if is_container_amount(path, "limits") or path[:-1] == POD_LIMITS:
             if _first_value(earlier, path, field) is None:
                 own = _looking_like_copies(draft, path, field)
                 changes |= {
                     request: Field(text, [(POD, text)]) for request, text in own if request not in changes
                 }
-        elif earlier.changes and is_containers(path, "requests") and _is_copy(draft, earlier, path):
+        elif earlier.changes and is_container_amount(path, "requests") and _is_copy(draft, earlier, path):
             changes[path] = Field(None, field.claims)
     return changes
 
@@ -48,6 +48,7 @@ def _first_value(earlier: Record, path: Path, field: Field) -> object:
 
 
 def _looking_like_copies(draft: Draft, path: Path, limit: Field) -> Iterator[tuple[Path, str]]:
+    """Yield the pod's own requests that the API server could have filled in from this added limit."""
     if path[:-1] == POD_LIMITS:
         # With any pod-level limit, the API server fills in all of the pod-level requests.
         if not dig(draft.original, POD_LIMITS):

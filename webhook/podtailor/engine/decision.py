@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from podtailor.engine.audit import Finding
+from podtailor.engine.audit import AuditResult
 from podtailor.engine.ledger import Field, Repair
 from podtailor.engine.plan import Plan
 from podtailor.engine.wording import as_message
@@ -36,9 +36,9 @@ class Decision:
     problems: Sequence[Problem] = ()
     fields: Mapping[Path, Field] = field(default_factory=dict)  # the ledger: each field that a layer sets
     repairs: Collection[Repair] = ()
-    findings: Sequence[Finding] = ()
+    findings: Sequence[AuditResult] = ()
     missing_templates: Sequence[str] = ()
-    cautions: Sequence[Problem] = ()  # the warnings before they become text, less those of audits
+    cautions: Sequence[Problem] = ()  # `warnings` before they become text, without those of audits
     plan: Plan | None = None  # None for a job, and under an invalid policy
     # For each resource that `sizeFromHistory` names: the request without it and with it, in cores or bytes.
     # Empty in an audit and on a second admission, so that a metric counts each pod once.

@@ -103,7 +103,9 @@ class Draft:
         if len(kept) < len(present):
             self._put(container, path, kept or None)
 
-    def remove_repeats(self, layer: Layer, path: Path, kind: str, container: Container | None = None) -> bool:
+    def remove_duplicates(
+        self, layer: Layer, path: Path, kind: str, container: Container | None = None
+    ) -> bool:
         """Remove each list entry that equals an earlier one. Return whether there was any."""
         entries, identify = dig(self.current(container), path), IDENTITIES[kind]
         if not entries or len(entries) == 1 or len(self._copies.index(entries, identify)) == len(entries):
@@ -176,6 +178,7 @@ class Draft:
                 self._fields[path].claims.append(field.claims[-1])
 
     def _own(self, container: Container | None) -> tuple[Json, Path]:
+        """Return the container, or the pod, as it arrived, and its path."""
         return (container.own, container.path) if container else (self.original, ())
 
     def _claim(self, path: Path, layer: Layer, value: Any, own: Any, is_default: bool = False) -> bool:
@@ -210,6 +213,7 @@ class Draft:
             self._put(container, edit.path, entries)
 
     def _is_stored_as(self, entry: Any, mine: Any, kind: str) -> bool:
+        """Return whether the API server's defaults would turn a layer's entry into the pod's own."""
         if stored_alike(entry, mine, kind):
             return True
         has_host_port = kind == "ContainerPort" and self.original["spec"].get("hostNetwork")

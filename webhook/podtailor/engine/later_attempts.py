@@ -10,7 +10,7 @@ from podtailor.policy.attempts import attempt_of, with_attempt
 def check_later_attempts(draft: Draft, plan: Plan) -> None:
     """Try the pod at each later attempt, and deny it now for any problem in that attempt's own step.
 
-    A step with only plain amounts needs no pass: parsing has checked it, and caps wait for its attempt.
+    A step with only plain amounts is skipped. Parsing has checked it, and a cap applies only when it is used.
     """
     present = attempt_of(draft.original)
     for attempt, step in enumerate(plan.annotations.retry_steps, 2):

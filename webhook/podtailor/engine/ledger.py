@@ -8,7 +8,7 @@ from typing import Any
 from podtailor.kube.tree import Path
 from podtailor.policy.fragments.layers import Layer
 
-# What one layer says that a field should be. None removes it.
+# The value that one layer wants a field to have; None removes it. It has nothing to do with a ResourceClaim.
 Claim = tuple[Layer, Any]
 
 

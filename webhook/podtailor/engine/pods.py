@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from podtailor.engine.audit import Finding, audit_everything, audit_policies
-from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
+from podtailor.engine.audit import AuditResult, audit_everything, audit_policies
 from podtailor.engine.copied_requests import changes_to_record
 from podtailor.engine.decision import Decision, MalformedPod, Outcome
 from podtailor.engine.draft import Draft
@@ -14,7 +13,7 @@ from podtailor.engine.request import Request
 from podtailor.engine.resolve import resolve
 from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.quantity import QuantityError
-from podtailor.kube.tree import Json, dig, put
+from podtailor.kube.tree import Json
 from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.fragments.schema_reader import Dialect, conform
 from podtailor.policy.problems import Invalid, Problem
@@ -39,7 +38,8 @@ def admit_pod(request: Request, audit: bool, denial: Problem | None = None) -> D
             warn_of_template(draft, plan, request.pod_set)
         decision = _report(draft) if audit else _apply(draft)
         decision.plan, decision.role, decision.missing_templates = plan, request.role, draft.missing_templates
-        if plan and plan.sizing and decision.outcome is Outcome.PATCHED and _is_newly_labelled(draft):
+        is_first_admission = ASKED_LABEL not in (draft.metadata.get("labels") or ())
+        if plan and plan.sizing and decision.outcome is Outcome.PATCHED and is_first_admission:
             requests = plan.sizing.requests.items()
             decision.sized = {name: (own.milli / 1000, new.milli / 1000) for name, (own, new) in requests}
         return decision
@@ -63,10 +63,6 @@ def shape_problems(pod: Json) -> Sequence[Problem]:
     return ()
 
 
-def _is_newly_labelled(draft: Draft) -> bool:
-    return ASKED_LABEL not in (draft.metadata.get("labels") or ())
-
-
 def _apply(draft: Draft) -> Decision:
     if draft.problems:
         return Decision.refusal(draft.original, draft.problems)
@@ -79,7 +75,7 @@ def _report(draft: Draft) -> Decision:
     return _allow(Draft(draft.request), warnings, audit_everything(draft))
 
 
-def _allow(draft: Draft, texts: Sequence[str], findings: list[Finding]) -> Decision:
+def _allow(draft: Draft, texts: Sequence[str], findings: list[AuditResult]) -> Decision:
     warnings = as_warnings(texts) if texts else []
     audit = {finding.origin: finding.warnings() for finding in findings} if findings else {}
     is_changed = draft.is_changed
@@ -102,13 +98,10 @@ def _allow(draft: Draft, texts: Sequence[str], findings: list[Finding]) -> Decis
 
 
 def _with_record(pod: Json, draft: Draft, is_changed: bool, warnings: list[str], audit: Json) -> Json:
-    earlier = draft.annotations.get(APPLIED)
-    record = Record.read(earlier) or Record()
+    record = Record.read(draft.annotations.get(APPLIED)) or Record()
     if not is_changed and (record.truncated or audit.keys() <= record.audit.keys()):
         return pod  # a second admission that has nothing to add to the record
     record.policies = list(map(str, draft.settings.origins))
     record.audit = audit | record.audit
     record.add(changes_to_record(draft, record) if is_changed else {}, warnings)
-    others = (dig(pod, ("metadata", "annotations")) or {}) | {APPLIED: ""}
-    text = record.write(MAX_ANNOTATION_BYTES - annotation_bytes(others))
-    return pod if text == earlier else put(pod, ("metadata", "annotations", APPLIED), text)
+    return record.written_on(pod)

@@ -6,15 +6,18 @@ from typing import Any
 
 import orjson
 
+from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
 from podtailor.engine.ledger import Field
 from podtailor.engine.wording import without_env_values
-from podtailor.kube.tree import Path, show_field
+from podtailor.kube.tree import Json, Path, dig, put, show_field
+from podtailor.policy.annotations.keys import APPLIED
 
 VERSION = 1
 MAX_BYTES = 4096
 
 TOO_LONG = "(too long)"
 _MAX_VALUE_BYTES = 64  # of a previous value, once the record must shrink
+_PATH = ("metadata", "annotations", APPLIED)
 
 
 @dataclass(slots=True)
@@ -59,6 +62,12 @@ class Record:
             self.changes[name] = (change.claims[-1][0].name, was)
         if warnings:
             self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))
+
+    def written_on(self, manifest: Json) -> Json:
+        """Return the pod or job with this record, shortened to the room that its annotations leave."""
+        others = (dig(manifest, _PATH[:-1]) or {}) | {APPLIED: ""}
+        text = self.write(MAX_ANNOTATION_BYTES - annotation_bytes(others))
+        return manifest if text == dig(manifest, _PATH) else put(manifest, _PATH, text)
 
     def write(self, room: int) -> str | None:
         """Return the record as text, shortened to fit in `room` bytes, or None if it can't fit at all."""

@@ -8,7 +8,7 @@ from podtailor.engine.request import Request
 from podtailor.engine.stability import needs_another_pass
 from podtailor.policy.problems import Reason
 
-# A repeated pass changes a field only by letting a lower layer apply, and few fields have more than two.
+# Real pods stop changing after two or three passes. This bound only turns a bug into an error.
 MAX_PASSES = 8
 
 _TRIGGERED = "rules' own labels, containers or GPUs change whether it matches; rules can't trigger rules"

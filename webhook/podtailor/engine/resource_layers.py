@@ -13,7 +13,7 @@ Sides = dict[str, Quantity | None]  # requests, limits or both. None removes tha
 LayeredAmounts = list[tuple[Layer, dict[str, Sides]]]  # lowest layer first, each by proper resource name
 Counts = dict[str, Quantity | None]
 
-REMOVED: Sides = {"limits": None}  # of an extended resource
+REMOVED: Sides = {"limits": None}  # removes an extended resource, whose request always follows its limit
 
 _SHARE_REMOVED = built_in("a share goes with its card")
 
@@ -24,13 +24,15 @@ def extended_amount(sides: Sides) -> Quantity | None:
 
 
 class ResourceLayers:
+    """Answers what the layers would give a container, without changing the pod."""
+
     def __init__(self, draft: Draft, explicit_resources: Iterable[str]) -> None:
         self._gpu, self._budget = draft.settings.gpu, draft.budget
         self._platform_defaults = draft.settings.platform_defaults
         self._explicit = tuple(map(self._gpu.proper_name, explicit_resources))
         note = draft.annotations.get(LIMIT_RANGER)
         self.limit_ranged = read_limit_ranger(note) if note else frozenset()
-        self._takes_all = draft.request.whole_ledger
+        self._lists_all = draft.request.whole_ledger
         # By side: the primary's amounts before an earlier admission grew or sized it. They replace its own.
         self.earlier_amounts: dict[str, dict[str, Quantity]] = {}
 
@@ -52,7 +54,7 @@ class ResourceLayers:
                 side: each | self.earlier_amounts.get(side, {}) for side, each in _parsed(resources).items()
             }
         else:
-            own = _parsed(resources, () if self._takes_all else self._settled(resources, offers))
+            own = _parsed(resources, () if self._lists_all else self._settled(resources, offers))
         layered = self._own_layers(own, container) if own else []
         return self._without_stale_shares(_merged(layered, offers)) if offers else layered
 
@@ -138,6 +140,7 @@ class ResourceLayers:
         return [*layered, (POD, self._gpu.repair_names(chosen))]
 
     def _unchosen(self, own: dict[str, dict[str, Quantity]], holder: str) -> list[tuple[str, str]]:
+        """Return the side and name of each amount that Flyte or a LimitRange filled in on `holder`."""
         requests, limits = own.get("requests", {}), own.get("limits", {})
         platform, found = [], []
         for name, default in self._platform_defaults.items():

@@ -8,12 +8,11 @@ import orjson
 
 from podtailor.kube.tree import Path
 from podtailor.policy.problems import MAX_PROBLEMS, Problem
+from podtailor.policy.redaction import HIDDEN
 
 MAX_WARNING_LENGTH = 256  # the API server cuts longer ones when there are many
 MAX_WARNINGS = 32
 MAX_PROBLEM_LENGTH = 1024
-
-HIDDEN = "(hidden)"
 
 # In a 403, either phrase makes Flyte back off in the whole namespace.
 _BACK_OFF_PHRASES = re.compile(r"(?<=exceeded) (?=quota)|(?<=etcdserver):", re.IGNORECASE)
@@ -39,6 +38,7 @@ def as_message(problems: Sequence[Problem]) -> str:
 
 
 def without_env_values(path: Path, value: Any) -> Any:
+    """Return the value of the field at `path`, or HIDDEN if the field is an env entry."""
     return HIDDEN if value is not None and len(path) > 3 and path[3] == "env" else value
 
 

@@ -31,33 +31,34 @@ class _PodTotals:
         spec = draft.request.with_later_containers(draft.pod["spec"])
         self._totals = {side: pod_total(spec, side) for side in SIDES}
         self._later = [each["name"] for each in spec["containers"][len(draft.pod["spec"]["containers"]) :]]
-        self._lifted = [
+        self._removed_limits = [
             (path, field.layer)
             for path, field in draft.fields.items()
-            if path[-3:-1] == ("resources", "limits") and _lifts(path[-1], field)
+            if path[-3:-1] == ("resources", "limits") and _removes_limit(path[-1], field)
         ]
 
     def check(self, source: str, caps: Mapping[str, Quantity], views: list[GpuSettings]) -> None:
         """Deny the pod for each cap that it exceeds. A resource is a GPU if any of the `views` says so."""
         draft = self._draft
         claims = draft.pod["spec"].get("resourceClaims") or ()
-        uncounted = fraction_count(draft.pod) + sum(any(gpu.is_gpu_claim(c) for gpu in views) for c in claims)
+        claimed = fraction_count(draft.pod) + sum(any(gpu.is_gpu_claim(c) for gpu in views) for c in claims)
         names = self._totals["requests"].keys() | self._totals["limits"].keys()
         for pattern, cap in caps.items():
             capped = {name for gpu in views for name in names if gpu.is_capped_by(pattern, name)}
-            counts_claims = uncounted and any(gpu.is_capped_by(pattern, gpu.resource) for gpu in views)
-            if message := self._excess(capped, uncounted if counts_claims else 0, cap):
+            counts_claims = claimed and any(gpu.is_capped_by(pattern, gpu.resource) for gpu in views)
+            if message := self._excess(capped, claimed if counts_claims else 0, cap):
                 draft.refuse(Reason.GUARDRAIL, source, (pattern,), message)
-            for path, layer in self._lifted:
+            for path, layer in self._removed_limits:
                 if draft.settings.gpu.is_capped_by(pattern, path[-1]):
                     message = f"removes a limit that {source} caps at {cap.text}; set a limit instead"
                     draft.refuse(Reason.GUARDRAIL, layer.name, path, message)
 
-    def _excess(self, names: set[str], uncounted: int, cap: Quantity) -> str | None:
+    def _excess(self, names: set[str], claimed: int, cap: Quantity) -> str | None:
+        """Return a message if these resources, plus `claimed` GPUs, total more than the cap."""
         for side, by_name in self._totals.items():
             held = {name: by_name[name] for name in names if name in by_name}
-            if uncounted:
-                held["GPU claims and fractions"] = uncounted * 1000
+            if claimed:
+                held["GPU claims and fractions"] = claimed * 1000
             if (total := sum(held.values())) > cap.milli:
                 amount = from_milli(total, binary=cap.text.endswith("i")).text
                 if self._later:
@@ -66,7 +67,7 @@ class _PodTotals:
         return None
 
 
-def _lifts(name: str, field: Field) -> bool:
+def _removes_limit(name: str, field: Field) -> bool:
     """Return whether a layer removed a limit, or set it to zero, which the kubelet takes as no limit."""
 
     def is_limit(text: Any) -> bool:

@@ -42,6 +42,7 @@ def check_override(draft: Draft, plan: Plan) -> None:
 
 
 def _change_by_override(path: Path, field: Field) -> Field | None:
+    """Return the field as the override left it, or None if the override has no effect on the final pod."""
     while field.layer.rank in (Rank.HISTORY, Rank.GROWTH, Rank.DEADLINE) and len(field.claims) > 1:
         field = Field(field.before, field.claims[:-1])  # They only scale what the override asked for.
     if field.layer.rank is Rank.SIZE and path[1] == "volumes" and len(field.claims) > 1:
@@ -100,6 +101,7 @@ def _leaves(dotted: str, value: Any) -> Iterator[str]:
 
 
 def _removal(path: Path, field: Field) -> Iterator[str]:
+    """Yield the key under `remove` that caused this change, if one did."""
     removed = field.layer.fragment
     if field.value is None and path[1] == "tolerations":
         yield "remove.tolerations"

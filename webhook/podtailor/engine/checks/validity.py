@@ -23,7 +23,6 @@ MAX_ANNOTATION_BYTES = 256 * 1024
 _CHECKED_ELSEWHERE = frozenset({"labels", "nodeSelector", "affinity", "tolerations"})
 _NOT_LAYERS = (Rank.UNCHOSEN, Rank.POD, Rank.BUILT_IN)
 _AMOUNTS = [("resources", side) for side in SIDES]
-_SIDECAR_ONLY = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 
 
 def annotation_bytes(annotations: dict[str, str]) -> int:
@@ -62,6 +61,8 @@ def check_validity(draft: Draft, plan: Plan) -> None:
 
 
 class _FinalPod:
+    """The tailored pod. Each `_faults` method yields why the API server would refuse one of its fields."""
+
     def __init__(self, draft: Draft) -> None:
         self.current, self.pod, self.spec = draft.current, draft.pod, draft.pod["spec"]
         self._names: dict[int, Counter[str]] = {}
@@ -71,6 +72,7 @@ class _FinalPod:
         return annotation_bytes(self.pod["metadata"]["annotations"]) > MAX_ANNOTATION_BYTES
 
     def names(self, entries: list[Json] | None) -> Counter[str]:
+        """Count the names in a list, once however many of its entries are checked."""
         if id(entries) not in self._names:
             self._names[id(entries)] = Counter(entry["name"] for entry in entries or () if entry.get("name"))
         return self._names[id(entries)]
@@ -86,17 +88,15 @@ class _FinalPod:
                 yield "`None` needs dnsConfig.nameservers; add one"
             case "dnsConfig" if len(spec["dnsConfig"].get("nameservers") or ()) > 3:
                 yield "makes more than the 3 nameservers that a pod may have; remove one"
-            case "hostPID" | "shareProcessNamespace" if spec.get("hostPID") and spec.get(
-                "shareProcessNamespace"
-            ):
+            case "hostPID" | "shareProcessNamespace" if _has_both(spec, "hostPID", "shareProcessNamespace"):
                 yield "hostPID and shareProcessNamespace can't both be true; turn one off"
-            case "nodeName" | "schedulingGates" if spec.get("nodeName") and spec.get("schedulingGates"):
+            case "nodeName" | "schedulingGates" if _has_both(spec, "nodeName", "schedulingGates"):
                 yield "a pod can't have both nodeName and schedulingGates; remove one"
             case "resources" if path[-1] not in ("cpu", "memory") and not path[-1].startswith("hugepages-"):
                 yield "a pod's own resources are cpu, memory and hugepages; set this on a container"
 
     def container_faults(self, holder: Container, path: Path, value: Any) -> Iterator[str]:
-        spec, container, is_init = self.spec, self.current(holder), holder.list_name == "initContainers"
+        spec, container = self.spec, self.current(holder)
         match path:
             case () if sum(self.names(spec.get(name))[holder.name] for name in CONTAINER_LISTS) > 1:
                 yield "an init container and a container can't share a name; rename it, or move the entry"
@@ -107,14 +107,13 @@ class _FinalPod:
                 yield f"another port is already named {value['name']}; rename one"
             case ("resources", "claims", _) if value["name"] not in self.names(spec.get("resourceClaims")):
                 yield f"the pod has no resourceClaims entry {value['name']}; add one"
-            case ("securityContext", "privileged" | "allowPrivilegeEscalation") if _contradicts_privileged(
-                container
-            ):
-                yield "a privileged container can't have `allowPrivilegeEscalation: false`; change one"
-            case (name, *_) if (
-                name in _SIDECAR_ONLY and is_init and container.get("restartPolicy") != "Always"
-            ):
-                yield "an init container may have this only with `restartPolicy: Always`"
+            case ("securityContext", "privileged" | "allowPrivilegeEscalation"):
+                context = container["securityContext"]
+                if context.get("privileged") and context.get("allowPrivilegeEscalation") is False:
+                    yield "a privileged container can't have `allowPrivilegeEscalation: false`; change one"
+            case ("lifecycle" | "livenessProbe" | "readinessProbe" | "startupProbe", *_):
+                if holder.list_name == "initContainers" and container.get("restartPolicy") != "Always":
+                    yield "an init container may have this only with `restartPolicy: Always`"
 
     def missing_volume(self, path: Path, mount: Any) -> str | None:
         """Return a message if this field of a container is a mount of a volume that the pod lacks."""
@@ -133,6 +132,5 @@ def _amount_faults(container: Json) -> Iterator[str]:
         yield "hugepages need a cpu or memory amount beside them; give one"
 
 
-def _contradicts_privileged(container: Json) -> bool:
-    context = container["securityContext"]
-    return bool(context.get("privileged")) and context.get("allowPrivilegeEscalation") is False
+def _has_both(spec: Json, one: str, other: str) -> bool:
+    return bool(spec.get(one) and spec.get(other))

@@ -36,10 +36,12 @@ _KEEP = _Goal(LayerId(LayerKind.BUILT_IN, "growth shrinks to fit"), Decimal(1), 
 
 
 class PendingGrowth(NamedTuple):
+    """Growth that is chosen but not yet applied, since `sizeFromHistory` comes in between."""
+
     primary: Container
     goals: Mapping[str, _Goal]  # by resource
-    noted: Amounts  # from before an earlier admission's growth
-    copied: Mapping[str, Quantity]  # those of the noted requests that the note only implies
+    noted: Amounts  # the amounts in `grown-from`, if an earlier admission grew the pod
+    copied: Mapping[str, Quantity]  # the requests in `noted` that are only copies of its limits
 
 
 def prepare_growth(draft: Draft, plan: Plan) -> PendingGrowth | None:
@@ -59,7 +61,7 @@ def add_growth(draft: Draft, plan: Plan, pending: PendingGrowth) -> None:
     for name, goal in sorted(pending.goals.items()):
         for side, before, after in grower.grow(name, goal):
             by_layer.setdefault(goal.layer, {}).setdefault(side, {})[name] = after
-            # A request that the note implies stays out of it, or a second admission would rewrite the note.
+            # Leave out a request that only copies the limit, or a second admission would rewrite the note.
             if side == "limits" or pending.copied.get(name) != before:
                 note.setdefault(side, {})[name] = before
     plan.add(draft, [_layer(name, grown, note) for name, grown in by_layer.items()])
@@ -139,7 +141,7 @@ class _Grower:
         self._headroom.take(name, after)
         for side, amount in before.items():
             if after[side] > amount.milli or name in self._noted.get(side, ()):
-                yield side, amount, _spelt(after[side], amount, goal.max)
+                yield side, amount, _as_quantity(after[side], amount, goal.max)
 
     def _before(self, name: str) -> dict[str, Quantity]:
         """Return the request and limit that can grow, as the layers below `enforce` leave them."""
@@ -149,6 +151,7 @@ class _Grower:
         return {side: amount for side, amount in parsed.items() if amount.milli > 0}
 
     def _target(self, name: str, side: str, before: Quantity, goal: _Goal) -> int:
+        """Return the grown amount in thousandths, before any cap is considered."""
         unit = 1 if name == "cpu" else 1000  # a thousandth of a core, or a byte
         units = _ARITHMETIC.divide(_ARITHMETIC.multiply(goal.factor, before.milli), unit)
         units = min(units, Decimal(goal.max.milli)).to_integral_value(ROUND_CEILING)
@@ -159,9 +162,11 @@ class _Grower:
         return target
 
     def _is_pods_own(self, name: str, side: str) -> bool:
+        """Return whether no rule or annotation replaces the amount that the pod arrived with."""
         claims = self._below.fields[*self._primary.path, "resources", side, name].claims
         return not any(Rank.POD < layer.rank < Rank.HISTORY for layer, _ in claims)
 
 
-def _spelt(milli: int, before: Quantity, most: Quantity) -> Quantity:
+def _as_quantity(milli: int, before: Quantity, most: Quantity) -> Quantity:
+    """Return the amount in the units that it had before, or as the rule wrote it if it reached `max`."""
     return most if milli == most.milli else from_milli(milli, binary=before.text.endswith("i"))

@@ -9,7 +9,8 @@ from podtailor.kube.resources import SIDES, amounts, containers_total, pod_total
 from podtailor.kube.tree import Json, dig, put
 from podtailor.policy.catalog.limit_ranges import LimitRangeItem
 
-# A trial amount. It exceeds any init container's or pod-level one, so a pod's total is sure to include it.
+# To find the other containers' part of a pod's total, give the primary this amount and subtract it again.
+# It must exceed every init container's and pod-level amount, or the total might leave it out.
 _HUGE = MAX_INT64 * 10**33
 
 
@@ -52,6 +53,7 @@ class Headroom:
             self._spec, self._primary = self._with(name, side, milli)
 
     def _ceilings(self, name: str, side: str) -> Iterator[int]:
+        """Yield the most that each cap, pod-level limit and LimitRange leaves for this request or limit."""
         spec, _ = self._with(name, side, _HUGE)
         gpu = self._settings.gpu
         # A limit also counts as the request where there is none.

@@ -69,6 +69,7 @@ class _Filler:
         return value
 
     def _can_read(self, layer: Layer, path: Path, key: str) -> bool:
+        """Return whether the label has a value to fill in. If not, warn or deny the pod."""
         draft = self._draft
         if setter := draft.settings.rule_labels.get(key) or self._substituted.get(key):
             draft.refuse(Reason.POLICY, layer.name, path, circular_fault(key, setter))

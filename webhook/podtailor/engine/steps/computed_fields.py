@@ -19,6 +19,7 @@ def drop_stale_fields(draft: Draft, plan: Plan) -> None:
 
 
 def _follow(draft: Draft, plan: Plan, name: str, layer: Layer) -> None:
+    """Update what depends on the field `name`, which a layer has changed."""
     spec = draft.pod["spec"]
     for computed in sorted(spec.keys() & _COMPUTED.get(name, ())):
         draft.assign(layer, ("spec", computed), None)

@@ -9,9 +9,9 @@ _DEDUPLICATED = built_in("removal of repeats")
 
 
 def drop_duplicates(draft: Draft, plan: Plan) -> None:
-    had_any = draft.remove_repeats(_DEDUPLICATED, ("spec", "volumes"), "Volume")
+    had_any = draft.remove_duplicates(_DEDUPLICATED, ("spec", "volumes"), "Volume")
     for container in plan.containers:
         draft.budget.check()
-        had_any |= draft.remove_repeats(_DEDUPLICATED, ("volumeMounts",), "VolumeMount", container)
+        had_any |= draft.remove_duplicates(_DEDUPLICATED, ("volumeMounts",), "VolumeMount", container)
     if had_any:
         draft.repairs.add(Repair.REPEATED_ENTRY)

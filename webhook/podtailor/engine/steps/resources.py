@@ -78,6 +78,7 @@ class _Resolver:
         return fields
 
     def _claims(self) -> dict[str, tuple[Claims, Claims]]:
+        """Return each resource's requests and limits. A layer that names a GPU removes lower layers' GPUs."""
         claimed: dict[str, tuple[Claims, Claims]] = {}
         gpus: list[str] = []
         for layer, resources in self.layered:
@@ -99,6 +100,7 @@ class _Resolver:
         return claimed
 
     def _settle(self, name: str, requests: Claims, limits: Claims) -> None:
+        """Check one resource's winning request and limit, and append any repair to their claims."""
         if layer := self.set_by.get(name):
             if fault := name_fault(name):
                 self._refuse(layer, name, fault)
@@ -116,6 +118,7 @@ class _Resolver:
             self._reconcile(name, requests, limits)
 
     def _warn_of_losses(self, name: str, requests: Claims, limits: Claims) -> None:
+        """Warn if a `template` sets the resource, but the pod's own amount wins."""
         warning = None
         for claims in (requests, limits):
             if len(claims) > 1 and claims[-1][0] is POD and claims[-2][0].is_under_pod:
@@ -176,6 +179,7 @@ class _Resolver:
         self.draft.repairs.add(Repair.REQUEST_LIMIT)
 
     def _field(self, side: str, name: str, claims: Claims, before: str | None) -> Field:
+        """Return the ledger's entry for one request or limit, which arrived as `before`."""
         own = None if before is None else parse_quantity(before).milli
         shown: list[Claim] = []
         for layer, amount in claims:

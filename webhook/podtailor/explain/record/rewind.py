@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from podtailor.engine.admit import shape_problems
-from podtailor.engine.copied_requests import POD_LIMITS, POD_REQUESTS, is_containers, on_side
+from podtailor.engine.copied_requests import POD_LIMITS, POD_REQUESTS, is_container_amount, on_side
 from podtailor.engine.jobs.reading import read_job
 from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.record import TOO_LONG
-from podtailor.engine.wording import HIDDEN
 from podtailor.explain.record.provenance import affinity_label, fields_of
 from podtailor.explain.record.reader import APPLIED_PATH, Change, has_record, read_condition, read_record
 from podtailor.explain.subject import is_only_checked
@@ -22,6 +21,7 @@ from podtailor.kube.tree import Entry, Json, Path, dig, put, show_field
 from podtailor.policy.annotations.keys import GROWN_FROM, SIZED_FROM
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.fragments.merge_rules import identity_of
+from podtailor.policy.redaction import HIDDEN
 from podtailor.policy.spec.profile import ASKED_LABEL
 
 _SIZING_MARKS = (
@@ -98,7 +98,7 @@ def _copied_requests(stored: Json, changes: Sequence[Change]) -> Iterator[Change
     added = {change.path: change.layer for change in changes if change.previous is None}
     values = dict(fields_of(stored))
     for path, layer in added.items():
-        if is_containers(path, "limits"):
+        if is_container_amount(path, "limits"):
             request = on_side(path, "requests")
             if request not in recorded and values.get(request) == values.get(path):
                 yield Change(request, layer, None)

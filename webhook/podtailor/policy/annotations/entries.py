@@ -8,8 +8,7 @@ from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import Role
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations.keys import ENTRY_KEYS as ENTRY_KEYS
-from podtailor.policy.annotations.keys import ON_RETRY, ROLES, SETTINGS, SIZING_KEYS, TASKS
+from podtailor.policy.annotations.keys import ENTRY_KEYS, ON_RETRY, ROLES, SETTINGS, SIZING_KEYS, TASKS
 from podtailor.policy.annotations.values import listed_names, structured, template_names
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.globs import matches
@@ -20,7 +19,7 @@ MAX_GLOB_LENGTH = 512
 MAX_RETRY_STEPS = 8
 
 
-class Value(NamedTuple):
+class WrittenValue(NamedTuple):
     """One key's value, before it is parsed."""
 
     source: str  # where it was written
@@ -28,7 +27,7 @@ class Value(NamedTuple):
     is_from_roles: bool = False
 
 
-Values = dict[str, Value]
+WrittenValues = dict[str, WrittenValue]
 
 
 def is_tasks(key: str) -> bool:
@@ -36,6 +35,7 @@ def is_tasks(key: str) -> bool:
 
 
 def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
+    """Return the message for a key that isn't in `known`, with the likeliest fix."""
     if key in ("managed", "enabled"):
         return f"is a label of {'pods' if key == 'managed' else 'namespaces'}, not an annotation; move it"
     if key in ENTRY_KEYS:
@@ -43,10 +43,10 @@ def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
     return f"is not a known key; the nearest is {prefix}{nearest(key, known, cutoff=0)}"
 
 
-class Selection:
+class ValueSelector:
     """The annotation values that hold for one pod. Each `apply_` method puts matching entries over them."""
 
-    def __init__(self, values: Values, role: Role) -> None:
+    def __init__(self, values: WrittenValues, role: Role) -> None:
         self.values, self.role = values, role
         self.problems: list[Problem] = []
         self.task_globs: dict[str, bool] = {}
@@ -78,7 +78,7 @@ class Selection:
         """Apply the entries for this role. A plain pod ignores them, since a launch reaches every pod."""
         role, roles = self.role, self.values.pop(ROLES, None)
         for key in SIZING_KEYS:
-            if key in self.values and not self._takes(key, self.values[key]):
+            if key in self.values and not self._applies_to_role(key, self.values[key]):
                 del self.values[key]
         if not roles or not role.is_tailored:
             return
@@ -95,27 +95,27 @@ class Selection:
             if name in by_role:
                 self._apply(roles, name, by_role[name])
 
-    def apply_on_retry(self, attempt: int) -> list[Values]:
+    def apply_on_retry(self, attempt: int) -> list[WrittenValues]:
         """Apply the steps up to this attempt. Return all steps, so that the later ones can be checked."""
         if not (ladder := self.values.pop(ON_RETRY, None)):
             return []
         steps = []
         for index, entry in enumerate(self._list(ladder)):
             values = self._entry(ladder, index, entry, ())
-            steps.append({key: value for key, value in values.items() if self._takes(key, value)})
+            steps.append({key: value for key, value in values.items() if self._applies_to_role(key, value)})
         for index, step in enumerate(steps[: attempt - 1]):
             self._apply(ladder, index, step)
         return [{key: _without_plus(key, value) for key, value in step.items()} for step in steps]
 
-    def _takes(self, key: str, value: Value) -> bool:
-        """Return whether the value applies. A role that doesn't compute takes sizes only from `roles`."""
+    def _applies_to_role(self, key: str, value: WrittenValue) -> bool:
+        """Return False for a size that a role such as Ray's head ignores, since `roles` didn't give it."""
         if self.role.computes or value.is_from_roles or key not in SIZING_KEYS:
             return True
         with self.reporting(value.source):
             SETTINGS[key].read(value.written)  # only to report a mistake in it
         return False
 
-    def _apply(self, holder: Value, name: str | int, values: Values) -> None:
+    def _apply(self, holder: WrittenValue, name: str | int, values: WrittenValues) -> None:
         self.applied_entries.append(f"{holder.source}[{name}]")
         for key, value in values.items():
             if not _has_plus(key, value):
@@ -126,7 +126,7 @@ class Selection:
                 earlier = template_names(self.values[key].written) if key in self.values else ()
                 self.values[key] = value._replace(written=[*(n for n in earlier if n not in added), *added])
 
-    def _mapping(self, holder: Value, keys: str, example: str) -> Json:
+    def _mapping(self, holder: WrittenValue, keys: str, example: str) -> Json:
         with self.reporting(holder.source):
             if not isinstance(entries := structured(holder.written), dict | None):
                 raise InputError(f"must map {keys} to annotations, such as {example}")
@@ -135,7 +135,7 @@ class Selection:
             return entries or {}
         return {}
 
-    def _list(self, holder: Value) -> list[Any]:
+    def _list(self, holder: WrittenValue) -> list[Any]:
         with self.reporting(holder.source):
             if not isinstance(steps := structured(holder.written), list | None):
                 raise InputError("must be a list with an entry for each retry, such as [{memory: 32Gi}]")
@@ -145,7 +145,9 @@ class Selection:
             return steps or []
         return []
 
-    def _entry(self, holder: Value, name: str | int, entry: Any, nested: tuple[str, ...]) -> Values:
+    def _entry(
+        self, holder: WrittenValue, name: str | int, entry: Any, nested: tuple[str, ...]
+    ) -> WrittenValues:
         """Return one entry's values. Its keys are checked even if it doesn't apply, to catch typos early."""
         if not isinstance(entry, dict | None):
             self._refuse(holder, (name,), "must map annotations to values, such as {gpu: 4}")
@@ -158,14 +160,14 @@ class Selection:
             if key not in SETTINGS and key not in nested:
                 self._refuse(holder, (name, written[:80]), unknown_key(key, (*SETTINGS, *nested)))
             elif value is not None:
-                values[key] = Value(f"{holder.source}[{name}].{key}", value, holder.is_from_roles)
+                values[key] = WrittenValue(f"{holder.source}[{name}].{key}", value, holder.is_from_roles)
         return values
 
-    def _refuse(self, holder: Value, path: tuple[str | int, ...], message: str) -> None:
+    def _refuse(self, holder: WrittenValue, path: tuple[str | int, ...], message: str) -> None:
         self.problems.append(Problem(path, message, holder.source, Reason.ANNOTATION))
 
 
-def _has_plus(key: str, value: Value) -> bool:
+def _has_plus(key: str, value: WrittenValue) -> bool:
     """Return whether a list of templates starts with `+`, and so adds to the earlier list."""
     listed = value.written if isinstance(value.written, list) else [value.written]
     names_templates = key in SETTINGS and SETTINGS[key].names_templates
@@ -173,7 +175,7 @@ def _has_plus(key: str, value: Value) -> bool:
     return is_flat and bool(listed) and listed[0].lstrip().startswith("+")
 
 
-def _without_plus(key: str, value: Value) -> Value:
+def _without_plus(key: str, value: WrittenValue) -> WrittenValue:
     if not _has_plus(key, value):
         return value
     return value._replace(written=[name.removeprefix("+") for name in listed_names(value.written)])

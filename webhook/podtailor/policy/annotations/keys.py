@@ -7,7 +7,7 @@ from podtailor.policy.annotations import values
 from podtailor.policy.flyte import PREFIX
 
 
-class Setting(NamedTuple):
+class KeySpec(NamedTuple):
     """A key that a task's author writes, with one value. `PodAnnotations` has a field for each."""
 
     read: Callable[[Any], Any]  # parses the value, or raises InputError or QuantityError
@@ -15,22 +15,22 @@ class Setting(NamedTuple):
     is_amount: bool = False  # a plain amount: once it is parsed, only a cap can refuse it
     may_give_gpus: bool = False
     names_templates: bool = False  # in an entry, a leading `+` adds to the earlier list
-    needs_primary: bool = False  # it needs a primary container, and becomes no layer that would say so
+    needs_primary: bool = False  # deny a pod with no primary; keys that become layers are checked there
 
 
-SETTINGS: dict[str, Setting] = {
-    "template": Setting(values.template_names, may_give_gpus=True, names_templates=True),
-    "override-template": Setting(values.template_names, may_give_gpus=True, names_templates=True),
-    "override": Setting(values.fragment, may_give_gpus=True),
-    "cpu": Setting(values.amount, is_size=True, is_amount=True),
-    "memory": Setting(values.byte_size, is_size=True, is_amount=True),
-    "ephemeral-storage": Setting(values.byte_size, is_size=True, is_amount=True),
-    "gpu": Setting(values.gpu_count, is_size=True, is_amount=True, may_give_gpus=True),
-    "accelerator": Setting(values.accelerators, is_size=True, may_give_gpus=True, needs_primary=True),
-    "explicit-resources": Setting(values.resource_names, needs_primary=True),
-    "shm": Setting(values.shm_size, needs_primary=True),
-    "primary-container": Setting(values.single_value),
-    "keep-size": Setting(values.true_or_false),
+SETTINGS: dict[str, KeySpec] = {
+    "template": KeySpec(values.template_names, may_give_gpus=True, names_templates=True),
+    "override-template": KeySpec(values.template_names, may_give_gpus=True, names_templates=True),
+    "override": KeySpec(values.fragment, may_give_gpus=True),
+    "cpu": KeySpec(values.amount, is_size=True, is_amount=True),
+    "memory": KeySpec(values.byte_size, is_size=True, is_amount=True),
+    "ephemeral-storage": KeySpec(values.byte_size, is_size=True, is_amount=True),
+    "gpu": KeySpec(values.gpu_count, is_size=True, is_amount=True, may_give_gpus=True),
+    "accelerator": KeySpec(values.accelerators, is_size=True, may_give_gpus=True, needs_primary=True),
+    "explicit-resources": KeySpec(values.resource_names, needs_primary=True),
+    "shm": KeySpec(values.shm_size, needs_primary=True),
+    "primary-container": KeySpec(values.single_value),
+    "keep-size": KeySpec(values.true_or_false),
 }
 
 # Keys whose entries hold settings for some pods only. They apply in this order, and nest in it.

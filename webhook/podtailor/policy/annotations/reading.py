@@ -8,7 +8,13 @@ from typing import Any
 
 from podtailor.kube.pod_sets import PLAIN, Role
 from podtailor.kube.quantity import Quantity
-from podtailor.policy.annotations.entries import MAX_RETRY_STEPS, Selection, Value, Values, unknown_key
+from podtailor.policy.annotations.entries import (
+    MAX_RETRY_STEPS,
+    ValueSelector,
+    WrittenValue,
+    WrittenValues,
+    unknown_key,
+)
 from podtailor.policy.annotations.keys import (
     AMOUNT_KEYS,
     AUTHOR_KEYS,
@@ -18,16 +24,11 @@ from podtailor.policy.annotations.keys import (
     SETTINGS,
     field_name,
 )
-from podtailor.policy.annotations.keys import APPLIED as APPLIED
-from podtailor.policy.annotations.keys import GROWN_FROM as GROWN_FROM
-from podtailor.policy.annotations.keys import SIZING_KEYS as SIZING_KEYS
 from podtailor.policy.annotations.values import accelerator_names
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.problems import MAX_PROBLEMS, InputError, Problem, Reason
 from podtailor.policy.redaction import without_env_values
-
-READERS = SETTINGS
 
 MAX_BYTES = 32 * 1024
 
@@ -37,8 +38,6 @@ _has_anchor = re.compile(r"&[\w-]").search
 _WITHOUT_SIZES = PLAIN._replace(computes=False)
 _WITH_ENTRIES = tuple(PREFIX + key for key in ENTRY_KEYS)
 _AMOUNT_FIELDS = tuple((key, field_name(key)) for key in AMOUNT_KEYS)
-
-Written = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -102,6 +101,7 @@ def read_pod_annotations(
         )
     if not has_entries:  # Only entries need the role's names, which would make the cache's keys large.
         role = PLAIN if role.computes else _WITHOUT_SIZES
+    # A YAML alias can expand short text to a large result, and a job's list of roles can be long.
     is_large = size > _MAX_CACHED_BYTES or has_anchors or role.known is not None
     read = _read if is_large else _read_cached
     if not has_entries:
@@ -109,39 +109,43 @@ def read_pod_annotations(
     return read(tuple(written), frozenset(task_names()), role, min(attempt(), MAX_RETRY_STEPS + 1))
 
 
-def _read(written: Written, task_names: frozenset[str], role: Role, attempt: int) -> PodAnnotations:
-    selection = Selection({key.removeprefix(PREFIX): Value(key, text) for key, text in written}, role)
-    selection.apply_tasks(task_names)
-    has_roles = ROLES in selection.values
-    selection.apply_roles()
-    steps = selection.apply_on_retry(attempt)
-    fields = _fields(selection.values, selection)
-    retry_steps = tuple(PodAnnotations(**_fields(step, selection)) for step in steps)
+def _read(
+    written: tuple[tuple[str, str], ...], task_names: frozenset[str], role: Role, attempt: int
+) -> PodAnnotations:
+    selector = ValueSelector(
+        {key.removeprefix(PREFIX): WrittenValue(key, text) for key, text in written}, role
+    )
+    selector.apply_tasks(task_names)
+    has_roles = ROLES in selector.values
+    selector.apply_roles()
+    steps = selector.apply_on_retry(attempt)
+    fields = _fields(selector.values, selector)
+    retry_steps = tuple(PodAnnotations(**_fields(step, selector)) for step in steps)
     # A step that is in force was read twice, so drop its duplicate problems.
-    problems = without_env_values(dict.fromkeys(selection.problems), (text for _, text in written))
+    problems = without_env_values(dict.fromkeys(selector.problems), (text for _, text in written))
     return PodAnnotations(
         **fields,
         problems=problems,
         has_roles=has_roles,
         retry_steps=retry_steps,
-        task_globs=selection.task_globs,
-        applied_entries=tuple(selection.applied_entries),
+        task_globs=selector.task_globs,
+        applied_entries=tuple(selector.applied_entries),
     )
 
 
 _read_cached = lru_cache(maxsize=128)(_read)
 
 
-def _fields(values: Values, selection: Selection) -> dict[str, Any]:
-    """Parse the values into arguments for PodAnnotations. Problems are recorded in `selection`."""
+def _fields(values: WrittenValues, selector: ValueSelector) -> dict[str, Any]:
+    """Parse the values into arguments for PodAnnotations. Problems are recorded in `selector`."""
     fields: dict[str, Any] = {
         "sources": {key: value.source for key, value in values.items()},
         "from_roles": frozenset(key for key, value in values.items() if value.is_from_roles),
     }
     for key, value in values.items():
-        if len(selection.problems) >= MAX_PROBLEMS:
+        if len(selector.problems) >= MAX_PROBLEMS:
             break
-        with selection.reporting(value.source):
+        with selector.reporting(value.source):
             if key not in SETTINGS:
                 raise InputError(unknown_key(key, AUTHOR_KEYS, PREFIX))
             fields[field_name(key)] = SETTINGS[key].read(value.written)

@@ -70,9 +70,10 @@ def amount(value: Any) -> Quantity:
 def byte_size(value: Any) -> Quantity:
     """Parse an amount of memory or storage. One under 1Mi is refused, since its unit must be a mistake."""
     if 0 < (size := amount(value)).milli < _ONE_MI:
-        number = size.text.rstrip("numkKi")
-        # `64m` is a slip for Mi, and so is `4096`: nobody has that many Gi.
-        unit = "Gi" if number == size.text and size.milli < 1024_000 else "Mi"
+        number = re.split("[A-Za-z]", size.text)[0]
+        # `64` was probably meant as Gi, but `64m` and `4096` as Mi. `0.5Mi` can only have meant Gi.
+        is_small_number = number == size.text and float(number) < 1024
+        unit = "Gi" if is_small_number or size.text.endswith("Mi") else "Mi"
         raise InputError(f"{quote(size.text)} is less than 1Mi; did you mean {number}{unit}?")
     return size
 

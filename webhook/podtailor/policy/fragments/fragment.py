@@ -23,7 +23,7 @@ from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
 # side → resource, as written → amount, or None to remove it
 Amounts = Mapping[str, Mapping[str, Quantity | None]]
 
-# In each list of a fragment, the name that stands for every container, and the one for the primary.
+# Flyte's generic names in each list of containers: one stands for every container, and one for the primary.
 ROLES = {"containers": ("default", "primary"), "initContainers": ("default-init", "primary-init")}
 
 PROTECTED = "belongs to Flyte, Kubernetes or podtailor, and no fragment may change it; remove it"
@@ -51,7 +51,7 @@ class ContainerFragment:
 @dataclass(frozen=True, slots=True)
 class Fragment:
     edits: tuple[Edit, ...] = ()  # for all the fields that the members below don't cover
-    # `containers` or `initContainers` → a name or a role, such as `primary` → what it sets
+    # `containers` or `initContainers` → a name, or a generic one such as `primary` → what it sets
     containers: Mapping[str, Mapping[str, ContainerFragment]] = field(default_factory=dict)
     amounts: Amounts = field(default_factory=dict)  # pod-level
     placement: Placement | None = None

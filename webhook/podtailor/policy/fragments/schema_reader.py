@@ -16,6 +16,8 @@ NONE = "none"  # in place of a quantity, removes that request or limit
 
 
 class Dialect(Enum):
+    """Where a value was written, which decides how strictly it is read."""
+
     ANNOTATION = auto()  # unquoted scalars are taken as typed
     POLICY = auto()  # kubectl has already converted them
     TEMPLATE = auto()  # a native PodTemplate, which may have fields newer than podtailor
@@ -60,7 +62,7 @@ class SchemaReader:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.problems: list[Problem] = []
-        self._sound: dict[tuple[int, str], Any] = {}  # so that YAML aliases are read once
+        self._already_read: dict[tuple[int, str], Any] = {}  # so that YAML aliases are read once
 
     def refuse(self, path: Location, message: str) -> None:
         self.problems.append(Problem(path, message))
@@ -70,12 +72,12 @@ class SchemaReader:
     def read(self, value: Any, kind: str, path: Location) -> Any:
         if kind not in _STRUCTS and kind[0] not in "[{":
             return self._scalar(value, kind, path)
-        if (id(value), kind) in self._sound:
-            return self._sound[id(value), kind]
+        if (id(value), kind) in self._already_read:
+            return self._already_read[id(value), kind]
         count = len(self.problems)
         result = self._collection(value, kind, path)
         if len(self.problems) == count:
-            self._sound[id(value), kind] = result
+            self._already_read[id(value), kind] = result
         return result
 
     def _collection(self, value: Any, kind: str, path: Location) -> Any:

@@ -56,16 +56,18 @@ def read_policy_fragment(written: Any) -> Fragment:
         return read_fragment(written, Dialect.POLICY)
     metadata = written.get("metadata") if isinstance(written, dict) else None
     labels = metadata.get("labels") if isinstance(metadata, dict) else None
-    held = (
+    substituted = (
         {k: v for k, v in labels.items() if isinstance(v, Substitutable)} if isinstance(labels, dict) else {}
     )
-    if labels and held:  # The rest of a label's value is checked now, and the whole once it is filled in.
+    if (
+        labels and substituted
+    ):  # The rest of a label's value is checked now, and the whole once it is filled in.
         written = put(
-            written, LABELS, labels | {key: _REFERENCE.sub("x", text) for key, text in held.items()}
+            written, LABELS, labels | {key: _REFERENCE.sub("x", text) for key, text in substituted.items()}
         )
 
     def mark(path: Path, text: str) -> str:
-        return held.get(path[2], text) if path[:2] == LABELS else marked(text)
+        return substituted.get(path[2], text) if path[:2] == LABELS else marked(text)
 
     fragment = rewritten(read_fragment(written, Dialect.POLICY), mark)
     if problems := list(islice(_reference_problems(fragment), MAX_PROBLEMS)):
