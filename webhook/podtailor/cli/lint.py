@@ -34,11 +34,15 @@ Examples:
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
 @click.option(
-    "--for-release", metavar="VERSION", help="Also count as an error whatever this older release would refuse."
+    "--for-release",
+    metavar="VERSION",
+    help="Also count as an error whatever this older release would refuse.",
 )
 @click.option("-o", "--output", type=click.Choice(["json"]), help="For other programs to read.")
 @source_options(without=("config", "shared_namespace"), is_live_by_variable=False)
-def lint(paths: tuple[Path, ...], strict: bool, for_release: str | None, output: str | None, sources: Sources) -> None:
+def lint(
+    paths: tuple[Path, ...], strict: bool, for_release: str | None, output: str | None, sources: Sources
+) -> None:
     """Check the policies and PodTemplates in files and folders, as one configuration.
 
     An error is something that the server would refuse. A warning is about a probable mistake. The exit
@@ -55,7 +59,9 @@ def lint(paths: tuple[Path, ...], strict: bool, for_release: str | None, output:
         raise InputError(f"{where}: there is no policy or PodTemplate to check")
 
     warnings: list[FileError] = []
-    for finding in lint_objects(config.documents, namespace, watch_failures=cluster.watch_failures, release=release):
+    for finding in lint_objects(
+        config.documents, namespace, watch_failures=cluster.watch_failures, release=release
+    ):
         (errors if finding.is_error else warnings).append(_located(finding.document, finding.problem))
     for found in (errors, warnings):
         found.sort(key=lambda error: (error.file, error.line or 0))
@@ -68,7 +74,9 @@ def lint(paths: tuple[Path, ...], strict: bool, for_release: str | None, output:
         raise SystemExit(1)
 
 
-def _read(paths: Sequence[Path], chart: Sequence[Document], stored: Sequence[Document], namespace: str) -> tuple[Config, list[FileError]]:
+def _read(
+    paths: Sequence[Path], chart: Sequence[Document], stored: Sequence[Document], namespace: str
+) -> tuple[Config, list[FileError]]:
     """Return the configuration and all of its errors. Other commands' loaders raise them instead."""
     config = Config(Catalog())
     errors: list[FileError] = []

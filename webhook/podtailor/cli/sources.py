@@ -81,7 +81,9 @@ class Sources:
         from podtailor.cluster.snapshot import Snapshot
 
         try:
-            snapshot = Snapshot(self.connect(), only, shared, has_chart=not self.values, with_sizing=with_sizing)
+            snapshot = Snapshot(
+                self.connect(), only, shared, has_chart=not self.values, with_sizing=with_sizing
+            )
         except InputError as error:
             if only and isinstance(error.__cause__, ApiError) and error.__cause__.status == 403:
                 raise InputError(f"{error}\n{_NO_RIGHTS.format(only)}") from None
@@ -104,7 +106,9 @@ class Sources:
             raise InputError("\n".join(config.errors))
         return config
 
-    def load(self, only: str | None = None, default_namespace: str = "default", *, with_sizing: bool = True) -> Config:
+    def load(
+        self, only: str | None = None, default_namespace: str = "default", *, with_sizing: bool = True
+    ) -> Config:
         """Load the files and, with --live, the cluster's objects. Raises InputError."""
         cluster = self.read_cluster(only, with_sizing=with_sizing)
         config = self.load_files(cluster.shared_namespace, self.namespace or default_namespace)

@@ -18,7 +18,9 @@ class Snapshot:
     Without `with_sizing`, so are LimitRanges and TaskProfiles, of which there may be tens of thousands.
     """
 
-    def __init__(self, client: Client, only: str | None, shared: str | None, has_chart: bool, with_sizing: bool = True) -> None:
+    def __init__(
+        self, client: Client, only: str | None, shared: str | None, has_chart: bool, with_sizing: bool = True
+    ) -> None:
         self._client, self._only = client, only
         self.shared_namespace = shared
         self.watch_failures: bool | None = None  # None if the replicas' flags were not read

@@ -27,7 +27,9 @@ def accelerators_seen_by(policy: Policy, policies: Iterable[Policy]) -> Accelera
     return Accelerators([each.accelerators for each in ordered[: ordered.index(policy) + 1]])
 
 
-def definition_findings(file: PolicyFile, covering: list[Policy], near: Neighbours, may_lack_presets: bool) -> Iterator[LintFinding]:
+def definition_findings(
+    file: PolicyFile, covering: list[Policy], near: Neighbours, may_lack_presets: bool
+) -> Iterator[LintFinding]:
     """Yield an error for an `extends` that fails everywhere, and a warning for one that fails somewhere."""
     certain = accelerators_seen_by(file.policy, covering)
     for name in file.policy.accelerators:

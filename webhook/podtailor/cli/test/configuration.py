@@ -13,7 +13,9 @@ _CACHED_NAMESPACES = 32
 
 class CaseConfiguration:
     def __init__(
-        self, objects: Sequence[Document] = (), read_cluster: Callable[[str], ClusterState] = lambda _: ClusterState()
+        self,
+        objects: Sequence[Document] = (),
+        read_cluster: Callable[[str], ClusterState] = lambda _: ClusterState(),
     ) -> None:
         self._read_cluster = read_cluster
         # An object that names no namespace goes to the namespace of each case.
