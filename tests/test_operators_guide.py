@@ -88,7 +88,9 @@ def test_the_guides_checks_pass_on_its_policies(plane, folder):
     lint = CliRunner().invoke(main, ["lint", str(folder), "--live", "--strict", *cluster])
     assert lint.exit_code == 0, lint.output
     doctor = CliRunner().invoke(main, ["doctor", "--config", str(folder), *cluster]).stdout
-    assert re.findall(r"^(\S+) +failed", doctor, re.MULTILINE) == ["endpoints"]  # No controller writes those.
+    assert re.findall(r"^([a-zA-Z-]+) +failed", doctor, re.MULTILINE) == [
+        "endpoints"
+    ]  # No controller writes those.
 
 
 def test_a_size_replaces_flytes_default(plane):

@@ -31,7 +31,7 @@ async def flow(gpus: int = 2) -> float:
 
 
 def launch():
-    annotations = launch_annotations({train: {"accelerator": "l4", "gpu": 1}})
+    annotations = launch_annotations({train.name: {"accelerator": "l4", "gpu": 1}})
     return flyte.with_runcontext(annotations=annotations).run(flow)
 
 

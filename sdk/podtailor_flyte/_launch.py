@@ -21,13 +21,13 @@ _KEY = re.compile(r"[A-Za-z0-9_.-]{0,56}[A-Za-z0-9]")
 def launch_annotations(tasks: Mapping[Any, Settings], *, key: str | None = None) -> dict[str, str]:
     """Return the annotation that changes tasks' hardware at launch, with no new registration.
 
-        annotations = launch_annotations({"*": {"memory": "4Gi"}, train: {"gpu": 8}})
+        annotations = launch_annotations({"*": {"memory": "4Gi"}, "*.train": {"gpu": 8}})
         Options(annotations=Annotations(annotations))  # Flyte 1
         flyte.with_runcontext(annotations=annotations).run(main)  # Flyte 2
 
     Args:
-        tasks: Settings by glob of task names, or by task. Later entries beat earlier ones, and all
-            beat `tailor()`.
+        tasks: Settings by glob of task names. A Flyte 1 task can be a key too; on Flyte 2 write
+            `task.name`. Later entries beat earlier ones, and all beat `tailor()`.
         key: Writes `podtailor.io/tasks.KEY`, which is read after `podtailor.io/tasks` and adds to it.
     """
     annotation = annotation_for_tasks(tasks, key)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -48,6 +49,12 @@ def control_plane():
 @pytest.fixture(scope="module")
 def podtailor(control_plane):
     with Installation(control_plane, HOLD, start=False) as installation:
+        # A MutatingAdmissionPolicy refuses a new CRD's objects until the API server has read its schema.
+        api = control_plane.api
+        namespace = make_namespace(api, ENABLED)
+        for build in EVERY_JOB:
+            job = wait_until(partial(create_job, api, build(), namespace), "a held job", ignoring=(ApiError,))
+            api.delete(*address(job))
         yield installation
 
 

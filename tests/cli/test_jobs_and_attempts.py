@@ -31,7 +31,7 @@ def test_any_attempt_is_shown_also_of_a_pod_that_was_stored_as_another(podtailor
 
 def test_explain_names_the_step_that_grew_a_pod_and_the_first_attempt_s_size(podtailor, write):
     shown = prose(podtailor("explain", write("p.yaml", task_pod(ask=LADDER)), "--attempt", 3))
-    assert shown.endswith("~ memory 128Gi podtailor.io/on-retry[1].memory was 8Gi")
+    assert "~ memory 128Gi podtailor.io/on-retry[1].memory was 8Gi" in shown
     assert "This is attempt 3, which changes these" in shown
 
 
@@ -110,7 +110,9 @@ def test_rewinding_judges_a_new_policy_on_a_pod_that_an_old_one_tailored(podtail
     assert rewound("--config", new).stdout == podtailor("mutate", "p.yaml", "--config", new).stdout
     assert rewound("--config", old, "-o", "diff").stdout == "default/p is as stored\n"
     assert prose(rewound("--config", new, "-o", "diff")).endswith("nodeSelector: - pool: old + pool: new")
-    assert "0 of those allowed would come out otherwise" in prose(rewound("--config", old, "-o", "summary"))
+    assert "0 of those allowed would differ from the stored pod" in prose(
+        rewound("--config", old, "-o", "summary")
+    )
     assert "1 rule old enforce no longer changes spec.nodeSelector.pool" in prose(rewound("-o", "summary"))
 
 

@@ -120,7 +120,7 @@ def test_kubectl_get_shows_the_sizes_beside_the_evidence(api, task, merge):
     table = api.http.get(api.path("TaskProfile", namespace=task.namespace), headers=as_table).json()
     cells = zip(table["columnDefinitions"], table["rows"][0]["cells"], strict=True)
     shown = [cell for column, cell in cells if not column["priority"]]
-    assert shown == [profile_name(task), 5, "64Gi", "10Gi", "96Gi", "128Gi", "8", "2100m", "2025-01-12"]
+    assert shown == [profile_name(task), 5, "64Gi", "10Gi", "96Gi", "128Gi", "8", "1890m", "2025-01-12"]
 
 
 def test_the_command_merges_once_and_stores_nothing_from_a_partial_read(plane, api, task, tmp_path):

@@ -71,7 +71,11 @@ def test_the_settings_outlast_a_later_pod_template(flyte2):
 def test_a_tailored_task_can_be_pickled_as_a_notebook_does(flyte2):
     later = "loads(dumps(tailor(double, cpu=2, gpu=2))).override(resources=flyte.Resources(cpu=3))"
     annotations = flyte2(f"{later}.pod_template.annotations", "cloudpickle")
-    assert annotations == {"podtailor.io/gpu": "2", "podtailor.io/explicit-resources": "cpu"}
+    assert annotations == {
+        "podtailor.io/cpu": "3",
+        "podtailor.io/gpu": "2",
+        "podtailor.io/explicit-resources": "cpu",
+    }
 
 
 def test_the_examples_launch_sends_its_settings_with_the_run(flyte2):

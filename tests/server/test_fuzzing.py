@@ -142,7 +142,7 @@ def answer(objects, body, route="mutate"):
     for obj in objects:
         catalog.put(obj)
     reviewer, sent = Reviewer(Route(route), Refusals(holds=True)), read_review(body)
-    found, _ = reviewer.summarize_with_fallback(sent)
+    found = reviewer.summarize(sent)
     if isinstance(found, ReviewSummary):
         found = reviewer.decide(sent, catalog.settings_for(found.namespace, found.outline))
     return json.loads(found.body)["response"]

@@ -137,7 +137,9 @@ class Api:
 
     def _discover(self) -> Mapping[str, object]:
         groups = self.request("GET", "/apis")["groups"]
-        for root in ["/api/v1", *(f"/apis/{group['preferredVersion']['groupVersion']}" for group in groups)]:
+        # A group lists its preferred version first.
+        versions = [version["groupVersion"] for group in groups for version in group["versions"]]
+        for root in ["/api/v1", *(f"/apis/{version}" for version in versions)]:
             for resource in self.request("GET", root)["resources"]:
                 if "/" not in resource["name"]:
                     self._resources.setdefault(resource["kind"], (root, resource))

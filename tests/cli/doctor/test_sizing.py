@@ -56,7 +56,7 @@ def test_a_rule_that_needs_causes_is_a_warning_without_the_watch(api, doctor, na
 
 
 def profile(name, days_old):
-    evidence = {"runs": 3, "largestPeak": "1Gi", "lastRun": ago(days=days_old)}
+    evidence = {"runs": 3, "largestPeak": "1Gi", "lastRun": ago(days=days_old).partition("T")[0]}
     spec = {"project": "p", "domain": "d", "task": name, "asked": {"memory": "8Gi"}, "evidence": evidence}
     return named("podtailor.io/v1alpha1", "TaskProfile", name, spec=spec)
 

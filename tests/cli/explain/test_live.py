@@ -358,7 +358,7 @@ def test_what_the_api_server_adds_does_not_make_a_rewound_pod_differ(api, namesp
     pod = admitted(api, namespace, flyte_pod(asks, resources={"limits": {"gpu": "2"}}))
     flags = ["--rewind", "--live", "--kubeconfig", plane.kubeconfig, "-o", "summary"]
     shown = prose(podtailor("mutate", "-", *flags, stdin=json.dumps(pod)))
-    assert "1 altered 0 denied 0 of those allowed would come out otherwise" in shown
+    assert "1 altered 0 denied 0 of those allowed would differ from the stored pod" in shown
     assert "Not rewound" not in shown
 
 

@@ -295,7 +295,7 @@ def test_an_operators_pod_shrinks_back_as_far_as_the_cap_needs(sidecar, memory):
     fleet = growing(guardrails=capped("20Gi"))
     [pod] = operator_pods(tailored(second_attempt(batch_job({"memory": "8Gi"})), fleet)).values()
     shrunk = tailored(with_sidecar(pod, memory=sidecar), fleet)
-    assert shrunk["spec"]["containers"][1]["resources"] == both(memory=memory)
+    assert shrunk["spec"]["containers"][1]["resources"] == both(cpu="2", memory=memory)
     assert "above 20Gi" in denial(with_sidecar(pod, memory="13Gi"), fleet)
 
 

@@ -27,6 +27,9 @@ class Quantity(NamedTuple):
     milli: int  # rounded away from zero, as the API server stores it
     is_whole: bool
 
+    def __str__(self) -> str:
+        return self.text
+
     def times(self, count: int) -> "Quantity":
         return from_milli(self.milli * count, binary=self.text.endswith("i"))
 
