@@ -28,14 +28,18 @@ quick: $(READY) ## Run the tests that need no control plane, Flyte SDK or build
 test: $(READY) ## Run every test, on a real control plane where one can be installed
 	$(PYTEST) $(ARGS)
 
-bench: $(READY) ## Measure speed, memory, the limits and fairness; about fifteen minutes on two cores
+bench: $(READY) ## Measure speed, memory, the limits and fairness; with TRACES=FOLDER, the sizes from history too
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.stages
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.tenants
 	$(BIN)/python -m benchmarks.small_replica
+	$(BIN)/python -m benchmarks.projects
 	$(BIN)/python -m benchmarks.failures
+	$(BIN)/python -m benchmarks.profiles
+	$(BIN)/python -m benchmarks.history_scale
+	$(if $(TRACES),$(BIN)/python -m benchmarks.history $(TRACES))
 
 faults: $(READY) ## Break a live installation in every way, and count the pods that notice
 	$(BIN)/python -m benchmarks.faults
