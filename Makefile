@@ -19,7 +19,7 @@ $(READY): pyproject.toml tests/requirements.lock
 	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --requirements tests/requirements.lock --editable .
 	@touch $@
 
-demo: $(READY) ## Send the five problem pods to a real server, and show each before and after
+demo: $(READY) ## Send the five problem pods to a real server, and size a made-up history
 	@$(BIN)/python examples/demo.py
 
 quick: $(READY) ## Run the tests that need no control plane, Flyte SDK or build
