@@ -70,6 +70,10 @@ HEAVY = {
     "long annotations": (task_pod({"override": LONG_OVERRIDE}), NAMESPACE),
     "a job's long annotations": (ray_job({"override": LONG_OVERRIDE}), NAMESPACE),
     "a YAML anchor": (task_pod({"override": "nodeSelector: {a: &same x, b: *same}"}), NAMESPACE),
+    "a YAML anchor under a key with a suffix": (
+        task_pod({"tasks.launch": "{'*': &same {cpu: 2}, other: *same}"}),
+        NAMESPACE,
+    ),
     "a small pod that overruns its budget": (
         task_pod({"override": FOR_EVERY_CONTAINER}, others=[{"name": f"c{n}"} for n in range(400)]),
         NAMESPACE,

@@ -11,7 +11,7 @@ from podtailor.engine.resource_layers import ResourceLayers
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.schema import MAX_POD_BYTES
 from podtailor.policy.annotations.reading import PodAnnotations
-from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.fragments.layers import Layer, Rank, in_order
 from podtailor.policy.problems import Reason
 from podtailor.policy.spec.profile import Profile
@@ -43,7 +43,7 @@ class Plan:
     def __init__(self, draft: Draft, annotations: PodAnnotations, primary: str | None) -> None:
         self.annotations = annotations
         self.layers: list[Layer] = []  # lowest first, without the pod's own
-        self.rules: Sequence[Rule] = ()  # the rules that match
+        self.rules: Sequence[CompiledRule] = ()  # the rules that match
         self.conditions: set[str] = set()  # the fields of `when` that were judged, in any rule
         self.accelerators: Sequence[str] = ()  # the accelerators that the pod may run on
         self.gpu_choice: GpuChoice | None = None

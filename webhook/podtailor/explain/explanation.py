@@ -42,7 +42,7 @@ _FOLLOWS = built_in("follows the template").id
 
 
 @dataclass
-class AuditResult:
+class ExplainedAudit:
     origin: str
     problems: list[str]
     fields: list[Provenance]
@@ -56,7 +56,7 @@ class Decided:
     problems: list[str]
     fields: list[Provenance]
     warnings: list[str]
-    audits: list[AuditResult]
+    audits: list[ExplainedAudit]
 
 
 @dataclass
@@ -169,7 +169,7 @@ def _explain_decided(
         [*from_ledger(decision.fields), *_restated_sizes(decided, trial.settings.gpu)],
         as_warnings(map(str, decision.cautions)),
         [
-            AuditResult(f.origin, list(map(str, f.problems)), from_ledger(f.changes))
+            ExplainedAudit(f.origin, list(map(str, f.problems)), from_ledger(f.changes))
             for f in decision.findings
         ],
     )

@@ -8,7 +8,7 @@ import orjson
 from podtailor.kube.placement import Placement
 from podtailor.lint.finding import LintFinding
 from podtailor.lint.neighbours import Neighbours, Place, PolicyFile
-from podtailor.policy.catalog.objects import Policy, Rule
+from podtailor.policy.catalog.objects import CompiledRule, Policy
 from podtailor.policy.catalog.settings import Settings, combine
 from podtailor.policy.devices.accelerators import Accelerators
 from podtailor.policy.globs import matches_any
@@ -83,7 +83,7 @@ def _bans_gpus(settings: Settings) -> bool:
     return any(not cap.milli and settings.gpu.is_capped_by(name, settings.gpu.resource) for name, cap in caps)
 
 
-def _places(rule: Rule, model_labels: frozenset[str], place: Place) -> bool:
+def _places(rule: CompiledRule, model_labels: frozenset[str], place: Place) -> bool:
     """Return whether the rule chooses a model for every pod that has a GPU."""
     conditions = dict(rule.spec.conditions)
     namespaces = conditions.pop("namespaces", None)

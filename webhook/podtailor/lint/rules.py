@@ -10,7 +10,7 @@ from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import TASK
 from podtailor.kube.selectors import Selector, satisfiable, selects
 from podtailor.lint.fragments import unit_warnings
-from podtailor.policy.catalog.objects import Policy, Rule
+from podtailor.policy.catalog.objects import CompiledRule, Policy
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.substitution import Substitutable, labels_of
 from podtailor.policy.globs import example_of, matches
@@ -58,7 +58,7 @@ def glob_warnings(where: Location, globs: list[str] | None) -> Iterator[Problem]
             yield Problem((*where, index), message)
 
 
-def _self_triggers(where: Location, rule: Rule, selector: Selector) -> Iterator[Problem]:
+def _self_triggers(where: Location, rule: CompiledRule, selector: Selector) -> Iterator[Problem]:
     """Yield each label that the rule sets, and that makes its own podSelector stop matching."""
     for part, fragment in rule.spec.fragments():
         for key, value in labels_of(fragment).items():
@@ -97,7 +97,7 @@ def _failure_warnings(where: Location, ranges: Mapping[Any, CountRange]) -> Iter
         yield Problem(where, f"never matches, since only the last {MAX_CAUSES} failures keep their cause")
 
 
-def _growth_warnings(where: Location, rule: Rule) -> Iterator[Problem]:
+def _growth_warnings(where: Location, rule: CompiledRule) -> Iterator[Problem]:
     growing, when = rule.spec.grow_on_retry or {}, rule.spec.when
     yield from unit_warnings(where, {name: growth.max for name, growth in growing.items()})
     for name, growth in growing.items():
@@ -127,7 +127,7 @@ def _after_warning(resource: str, causes: Sequence[str]) -> str | None:
     return None
 
 
-def _history_warnings(where: Location, rule: Rule) -> Iterator[Problem]:
+def _history_warnings(where: Location, rule: CompiledRule) -> Iterator[Problem]:
     if not (history := rule.spec.size_from_history):
         return
     when = rule.spec.when or _ALWAYS
@@ -160,7 +160,7 @@ def unwatched_warnings(policy: Policy) -> Iterator[Problem]:
                 )
 
 
-def always_meets(rule: Rule, other: Rule | None) -> bool:
+def always_meets(rule: CompiledRule, other: CompiledRule | None) -> bool:
     """Return whether `rule` matches every pod that `other` does. None stands for all pods."""
     own, theirs = dict(rule.spec.conditions), dict(other.spec.conditions if other else ())
     has_selector = set(own.pop("pod_selector", ())) <= set(theirs.get("pod_selector", ()))

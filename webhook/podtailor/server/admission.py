@@ -41,7 +41,7 @@ BUDGET_SECONDS = 0.02
 SMALL_POLICY_BYTES = 64 * 2**10
 SMALL_ANNOTATION_BYTES = 4 * 2**10
 
-_ANNOTATION_VALUE = re.compile(rb'podtailor\.io/(?!applied")[\w-]+":\s*"([^"\\]*(?:\\.[^"\\]*)*)')
+_ANNOTATION_VALUE = re.compile(rb'podtailor\.io/(?!applied")[\w.-]+":\s*"([^"\\]*(?:\\.[^"\\]*)*)')
 _YAML_ANCHOR = re.compile(rb"(?:&|\\u0026)[\w-]")  # Its aliases can expand a short text to a megabyte.
 
 

@@ -19,7 +19,7 @@ FLYTE_1_PODS = "execution-id,node-id"
 FLYTE_2_PODS = "flyte.org/run,flyte.org/action,!execution-id"  # so that no pod is in both lists
 
 
-class PodScope(NamedTuple):
+class ScopedSettings(NamedTuple):
     """The settings that some of a namespace's pods get. A namespace has several if policies name projects."""
 
     namespace: str
@@ -108,10 +108,12 @@ class Cluster(Installed):
         return list(map(summary, self.client.list(NODES).items))
 
     @cached_property
-    def scopes(self) -> list[PodScope]:
+    def scopes(self) -> list[ScopedSettings]:
         """Each set of policies that a pod can get, in each namespace that has opted in."""
         catalog = self.catalog
-        return [PodScope(name, settings) for name in self.opted_in for *_, settings in catalog.scopes(name)]
+        return [
+            ScopedSettings(name, settings) for name in self.opted_in for *_, settings in catalog.scopes(name)
+        ]
 
     @cached_property
     def catalog(self) -> Catalog:

@@ -10,7 +10,7 @@ from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Status
 from podtailor.cluster.resources import Resource
 from podtailor.kube.quantity import Quantity, parse_quantity
-from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import listing
 
@@ -58,7 +58,7 @@ def growth(cluster: Cluster) -> Iterator[Finding]:
     ]
 
 
-def _ceilings(rule: Rule, settings: Settings) -> Iterator[_Ceiling]:
+def _ceilings(rule: CompiledRule, settings: Settings) -> Iterator[_Ceiling]:
     """Yield each `max` of a rule, lowered to any cap that stops it sooner."""
     written = [("growOnRetry", name, entry.max) for name, entry in (rule.spec.grow_on_retry or {}).items()]
     if rule.spec.size_from_history and (memory := rule.spec.size_from_history.memory):

@@ -14,7 +14,7 @@ from podtailor.kube.resources import amounts
 from podtailor.kube.selectors import selects
 from podtailor.policy import flyte
 from podtailor.policy.attempts import attempt_of, failure_counts, task_container
-from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import lazy
 from podtailor.policy.spec.rule_models import AmountRange
@@ -78,7 +78,9 @@ CONDITIONS: dict[str, Callable[[PodFacts, Any], bool]] = {
 }
 
 
-def matching(draft: Draft, plan: Plan, rules: Iterable[Rule], *, on_requests: bool) -> list[Rule]:
+def matching(
+    draft: Draft, plan: Plan, rules: Iterable[CompiledRule], *, on_requests: bool
+) -> list[CompiledRule]:
     """Return the rules that the pod meets, judging either `when.requests` alone or all other conditions."""
     pod, met = PodFacts(draft, plan), []
     for rule in rules:

@@ -17,7 +17,7 @@ from podtailor.kube.tree import Json, dig
 from podtailor.policy import flyte
 from podtailor.policy.annotations.keys import SIZED_FROM
 from podtailor.policy.attempts import causes_of
-from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
 from podtailor.policy.fragments.layers import Layer, LayerId, LayerKind, Rank
 from podtailor.policy.fragments.merge_rules import Assign
@@ -140,11 +140,11 @@ def _held_in_place(draft: Draft, primary: Container, unsized: Draft, own: Sizes,
 
 
 def _layers(
-    draft: Draft, rules: Mapping[str, Rule], sizes: Sizes, asked: str, note: str | None
+    draft: Draft, rules: Mapping[str, CompiledRule], sizes: Sizes, asked: str, note: str | None
 ) -> list[Layer]:
     """Return a layer for each rule that sizes a resource. The last one also writes the label and the note."""
     last = list(rules.values())[-1]
-    by_rule: dict[Rule, dict[str, dict[str, Quantity]]] = {last: {}}
+    by_rule: dict[CompiledRule, dict[str, dict[str, Quantity]]] = {last: {}}
     for (name, side), amount in sizes.items():
         by_rule.setdefault(rules.get(name, last), {}).setdefault(side, {})[name] = amount
     edits = [Assign(("metadata", "labels", ASKED_LABEL), "any", asked)]
@@ -178,7 +178,7 @@ class _Sizer:
         """This costs a whole merge, so it is read only for a raise, or under a LimitRange."""
         return Headroom(preview(self._draft, self._plan, self._plan.layers, with_totals=True), self._primary)
 
-    def size(self, name: str, rule: Rule, own: Sizes) -> Sizes:
+    def size(self, name: str, rule: CompiledRule, own: Sizes) -> Sizes:
         """Return the resource's new request and limit, leaving out one that stays as it is."""
         if (name, "requests") not in own:
             return {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from podtailor.engine.draft import Draft
 from podtailor.engine.layers import conditions, growth, history
 from podtailor.engine.plan import Plan
-from podtailor.policy.catalog.objects import Rule
+from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.fragments.layers import Layer, Rank
 
 _COMPUTED = (Rank.HISTORY, Rank.GROWTH)  # rules' layers that are worked out for each pod
@@ -29,7 +29,7 @@ def add_rules(draft: Draft, plan: Plan) -> None:
         plan.add(draft, _layers(draft, plan.rules))
 
 
-def _layers(draft: Draft, rules: Iterable[Rule]) -> list[Layer]:
+def _layers(draft: Draft, rules: Iterable[CompiledRule]) -> list[Layer]:
     """Return the rules' layers in policy order, but with the cluster's `enforce` above the namespace's."""
     layers: list[Layer] = []
     top: list[Layer] = []

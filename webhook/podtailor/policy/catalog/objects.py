@@ -19,7 +19,7 @@ from podtailor.policy.fragments.substitution import labels_of, marked
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import LazyMapping, PackedEntries, lazy, pack, pack_entries
 from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
-from podtailor.policy.spec import models
+from podtailor.policy.spec import models, rule_models
 from podtailor.policy.spec.validation import validate_spec
 from podtailor.policy.spec.values import read_template
 
@@ -65,10 +65,12 @@ class Template:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Rule:
+class CompiledRule:
+    """A rule, with its fragments made into layers."""
+
     name: str  # includes the policy's name
     layers: tuple[Layer, ...]
-    spec: models.Rule
+    spec: rule_models.Rule
     origin: Origin
 
 
@@ -123,7 +125,7 @@ class Policy:
         return PolicyAccelerators(self._section("accelerators"), self.origin)
 
     @lazy
-    def rules(self) -> tuple[Rule, ...]:
+    def rules(self) -> tuple[CompiledRule, ...]:
         return tuple(_compile_rule(rule, self.origin) for rule in self._section("rules"))
 
     def _section(self, name: str) -> Any:
@@ -208,8 +210,8 @@ def read_native_template(obj: Json) -> Template:
         return replace(Template.of(name, origin, Fragment()), problems=problems)
 
 
-def _compile_rule(written: Json, origin: Origin) -> Rule:
-    rule = models.Rule.model_validate(written)
+def _compile_rule(written: Json, origin: Origin) -> CompiledRule:
+    rule = rule_models.Rule.model_validate(written)
     parts = (
         (Rank.RULE_DEFAULTS, "defaults", rule.defaults),
         (Rank.RULE_OVERRIDE, "override", rule.override),
@@ -218,4 +220,4 @@ def _compile_rule(written: Json, origin: Origin) -> Rule:
     layers = tuple(
         Layer(rank, LayerId(LayerKind.RULE, f"{rule.name} {part}", origin), f) for rank, part, f in parts if f
     )
-    return Rule(f"rule {rule.name} ({origin})", layers, rule, origin)
+    return CompiledRule(f"rule {rule.name} ({origin})", layers, rule, origin)

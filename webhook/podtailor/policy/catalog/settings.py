@@ -9,7 +9,7 @@ from podtailor.kube.tree import Json
 from podtailor.policy.catalog.fault import Fault
 from podtailor.policy.catalog.limit_ranges import LimitRangeItem
 from podtailor.policy.catalog.native_templates import NativeTemplates
-from podtailor.policy.catalog.objects import CLUSTER_POLICY, Policy, Rule, Template
+from podtailor.policy.catalog.objects import CLUSTER_POLICY, CompiledRule, Policy, Template
 from podtailor.policy.catalog.profiles import Profiles, TaskProfiles
 from podtailor.policy.catalog.scopes import ScopeIndex, label_of
 from podtailor.policy.devices.accelerators import Accelerators
@@ -110,11 +110,11 @@ class Settings:
         return Accelerators([policy.accelerators for policy in self.policies])
 
     @lazy
-    def rules(self) -> tuple[Rule, ...]:
+    def rules(self) -> tuple[CompiledRule, ...]:
         return tuple(rule for policy in self.policies for rule in policy.rules)
 
     @lazy
-    def cluster_rules(self) -> frozenset[Rule]:
+    def cluster_rules(self) -> frozenset[CompiledRule]:
         return frozenset(rule for p in self.policies if p.kind == CLUSTER_POLICY for rule in p.rules)
 
     @lazy

@@ -265,7 +265,3 @@ def load_config(
     if config.errors:
         raise InputError("\n".join(config.errors))
     return config
-
-
-def load_catalog(paths: Iterable[str | Path], shared_namespace: str | None = None) -> Catalog:
-    return load_config(paths, shared_namespace).catalog

@@ -7,8 +7,8 @@ from pydantic import Field, field_validator
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.validity import MAX_INT32
 from podtailor.policy.devices.gpus import GpuSettings
-from podtailor.policy.spec.base_model import Model as Model
-from podtailor.policy.spec.rule_models import Rule as Rule
+from podtailor.policy.spec.base_model import Model
+from podtailor.policy.spec.rule_models import Rule
 from podtailor.policy.spec.values import (
     ENTRY,
     AcceleratorResource,
