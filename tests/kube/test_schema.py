@@ -45,7 +45,7 @@ def test_each_list_with_a_key_in_the_api_servers_schema_is_merged_by_that_key(se
         if "x-kubernetes-list-map-keys" in field and "ontainers" not in name
     }
     assert len(keyed) > 8
-    # Validation lets a container use one claim twice, for different requests, though the schema's key doesn't.
+    # Validation lets a container use one claim for several requests, though the schema's key doesn't.
     keyed["ResourceClaim"].append("request")
     for kind, keys in keyed.items():
         entry = dict.fromkeys(STRUCTS[kind]["fields"], "a")
