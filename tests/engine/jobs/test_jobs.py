@@ -154,9 +154,12 @@ def test_a_restated_size_follows_if_it_equalled_the_old_amount(field, written, e
     assert len(record(workers(decision.pod)[0]["template"]).get("warnings", ())) == bool(said)
 
 
-@pytest.mark.parametrize(("limits", "expected"), [({}, "6"), ({"cpu": "8"}, "8")])
-def test_num_cpus_follows_the_request_only_where_there_is_no_limit(limits, expected):
-    ask = {"override": on_primary(resources={"requests": {"cpu": "6"}})}
+@pytest.mark.parametrize(
+    ("limits", "side", "expected"),
+    [({}, "requests", "6"), ({"cpu": "8"}, "requests", "8"), ({"cpu": "8"}, "limits", "6")],
+)
+def test_num_cpus_follows_the_request_only_where_there_is_no_limit(limits, side, expected):
+    ask = {"override": on_primary(resources={side: {"cpu": "6"}})}
     job = ray_job(ask, resources={"requests": {"cpu": "2"}, "limits": limits})
     workers(job)[0]["rayStartParams"] = {"num-cpus": limits.get("cpu", "2")}
 

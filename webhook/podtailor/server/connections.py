@@ -86,9 +86,8 @@ class Connection(HttpToolsProtocol):
         if hasattr(transport, "set_read_buffer_limits"):  # TLS reads 256 KiB ahead of a paused connection.
             transport.set_read_buffer_limits(PACED_BYTES)
         self.flow = PacedFlow(transport, self._pool.pacer)
-        self._set_deadline(
-            self._limits.idle_seconds
-        )  # Go's client pools spare connections without using them.
+        # Go's client pools spare connections without using them.
+        self._set_deadline(self._limits.idle_seconds)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.open.discard(self)

@@ -59,9 +59,8 @@ def read_policy_fragment(written: Any) -> Fragment:
     substituted = (
         {k: v for k, v in labels.items() if isinstance(v, Substitutable)} if isinstance(labels, dict) else {}
     )
-    if (
-        labels and substituted
-    ):  # The rest of a label's value is checked now, and the whole once it is filled in.
+    if labels and substituted:
+        # The rest of a label's value is checked now, and the whole once it is filled in.
         written = put(
             written, LABELS, labels | {key: _REFERENCE.sub("x", text) for key, text in substituted.items()}
         )
