@@ -30,8 +30,10 @@ def is_container_amount(path: Path, side: str) -> bool:
 def changes_to_record(draft: Draft, earlier: Record) -> dict[Path, Field]:
     """Return the draft's changes, plus the pod's own requests that would be mistaken for copies."""
     changes = draft.changes()
-    for path, field in list(changes.items()):
-        if is_container_amount(path, "limits") or path[:-1] == POD_LIMITS:
+    for path, field in [(path, field) for path, field in changes.items() if "resources" in path]:
+        if path[:-1] == POD_LIMITS or (
+            is_container_amount(path, "limits") and on_side(path, "requests") not in changes
+        ):
             if _first_value(earlier, path, field) is None:
                 own = _looking_like_copies(draft, path, field)
                 changes |= {

@@ -20,15 +20,20 @@ _NOTE = ("metadata", "annotations", FAILURES)
 
 def task_container(pod: Json) -> Json | None:
     """Return the container whose env names the task and its attempt. `tasks` can't choose this one."""
+    containers: list[Json] = pod["spec"]["containers"]
+    if len(containers) == 1:
+        return containers[0]
     name = dig(pod, ("metadata", "annotations", PRIMARY_CHOICE))
-    named = (container for container in pod["spec"]["containers"] if container["name"] == name)
+    named = (container for container in containers if container["name"] == name)
     return next(named, None) or find_primary(pod)
 
 
 def attempt_of(pod: Json) -> int:
-    env = (task_container(pod) or {}).get("env") or ()
-    values = [entry.get("value") for entry in env if entry.get("name") == VARIABLE]
-    if values and (number := _number(values[-1])) is not None:
+    value = None
+    for entry in (task_container(pod) or {}).get("env") or ():
+        if entry.get("name") == VARIABLE:
+            value = entry.get("value")  # Where a name repeats, the last entry counts.
+    if (number := _number(value)) is not None:
         return number + 1
     return _number(dig(pod, _LABEL)) or 1
 
@@ -59,8 +64,9 @@ def _listed(note: str) -> list[str]:
 
 def noted_causes(pod: Json) -> tuple[Cause, ...]:
     """Return the causes in the pod's note, or none if the note is invalid. The engine denies such a pod."""
-    with suppress(InputError):
-        return read_failures(dig(pod, _NOTE) or "")
+    if note := dig(pod, _NOTE):
+        with suppress(InputError):
+            return read_failures(note)
     return ()
 
 

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import orjson
+
 from podtailor.cluster.failures.attempts import TaskAttempt
 from podtailor.engine.admit import Outcome
 from podtailor.engine.budget import Budget, BudgetSpent
@@ -140,7 +142,7 @@ class Admission:
     ) -> Answer | Settings:
         """Return the answer, or the review's settings if a worker must decide."""
         settings = self._catalog.settings_for(summary.namespace, summary.outline)
-        if not _looks_small(call.body, settings):
+        if not _looks_small(call, settings):
             return settings
         try:
             return reviewer.decide(call.parse(), settings, note, Budget(BUDGET_SECONDS))
@@ -160,12 +162,14 @@ class Admission:
         return await self.queue.run_in_worker(call, function, *arguments)
 
 
-def _looks_small(body: bytes | bytearray, settings: Settings) -> bool:
+def _looks_small(call: Call, settings: Settings) -> bool:
     """Return whether the review may start on the event loop: nothing in it is slow to parse or compile."""
-    if len(body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
+    if len(call.body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
         return False
-    # Searching the body finds the annotations of a job's templates too, which mostly repeat each other.
-    annotations = b" ".join({bytes(value) for value in _ANNOTATION_VALUE.findall(body)})
+    # A job's annotations are in its templates, and mostly repeat each other.
+    review = call.parse()
+    text = orjson.dumps(review.object.get("metadata")) if review.kind == "Pod" else call.body
+    annotations = b" ".join(set(_ANNOTATION_VALUE.findall(text)))
     return len(annotations) <= SMALL_ANNOTATION_BYTES and not _YAML_ANCHOR.search(annotations)
 
 

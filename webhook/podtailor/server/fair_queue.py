@@ -37,6 +37,8 @@ class FairQueue:
         """Return `function(*arguments)` and charge its time to the call's namespace. Raises Shed."""
         namespace = call.namespace
         if self._spent.get(namespace, 0) > TURN_SECONDS:
+            await asyncio.sleep(0)  # Most calls get the very next turn, and so needn't pay for `waiting`.
+        if self._spent.get(namespace, 0) > TURN_SECONDS:
             async with self.waiting(call):
                 while self._spent.get(namespace, 0) > TURN_SECONDS:
                     await asyncio.sleep(0)

@@ -18,7 +18,8 @@ _FIX = "change it in the task's config"
 
 
 def warn_of_stale_sizes(draft: Draft, plan: Plan) -> None:
-    if not plan.primary or draft.pod is draft.original:
+    may_resize = any(layer.fragment.containers or layer.fragment.asks_for_devices for layer in plan.layers)
+    if not (plan.primary and may_resize):
         return
     role, pod_set = draft.request.role.spec, draft.request.pod_set
     for path, written in _process_counts(draft, plan.primary):

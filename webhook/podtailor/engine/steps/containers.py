@@ -25,8 +25,10 @@ def add_containers(draft: Draft, plan: Plan) -> None:
 def pin_primary(draft: Draft, plan: Plan) -> None:
     """Name the primary container for Flyte, which would otherwise wait for an added container forever."""
     named = draft.annotations.get(flyte.PRIMARY_CONTAINER)
+    if plan.primary is None or named == plan.primary.name:
+        return
     # Keep the annotation only if it named a container on arrival: it may name one that a layer adds.
-    if plan.primary is None or any(own["name"] == named for own in draft.original["spec"]["containers"]):
+    if any(own["name"] == named for own in draft.original["spec"]["containers"]):
         return
     has_grown = len(draft.pod["spec"]["containers"]) > len(draft.original["spec"]["containers"])
     # A changed command can also hide which one is the primary from a second admission.

@@ -27,6 +27,7 @@ from podtailor.policy.annotations.keys import (
 from podtailor.policy.annotations.values import accelerator_names
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.fragments.fragment import Fragment
+from podtailor.policy.lazy import lazy
 from podtailor.policy.problems import MAX_PROBLEMS, InputError, Problem, Reason
 from podtailor.policy.redaction import without_env_values
 
@@ -40,7 +41,7 @@ _WITH_ENTRIES = tuple(PREFIX + key for key in ENTRY_KEYS)
 _AMOUNT_FIELDS = tuple((key, field_name(key)) for key in AMOUNT_KEYS)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class PodAnnotations:
     """The settings in force for one pod. A field is None or empty if its annotation is absent or invalid."""
 
@@ -66,7 +67,7 @@ class PodAnnotations:
     task_globs: Mapping[str, bool] = field(default_factory=dict)  # each glob of `tasks` → whether it matched
     applied_entries: tuple[str, ...] = ()  # in order, such as `podtailor.io/roles[head]`
 
-    @property
+    @lazy
     def amounts(self) -> dict[str, Quantity]:
         """The plain amounts that are set, such as `memory` and `gpu`, by their keys."""
         return {key: amount for key, name in _AMOUNT_FIELDS if (amount := getattr(self, name))}
