@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from podtailor.engine.admit import admit
-from podtailor.server.admission import SMALL_ANNOTATION_BYTES, SMALL_POLICY_BYTES
+from podtailor.policy.annotations.reading import SHORT_BYTES
+from podtailor.server.admission import SMALL_POLICY_BYTES
 from podtailor.server.calls import SMALL_BYTES
 from tests.engine.builders import (
     NAMESPACE,
@@ -59,7 +60,7 @@ CONFIG = [
 ]
 EVERY_SOURCE = {"template": "native,shared", "accelerator": "h100", "cpu": "2"}
 PADDING = {"args": ["pyflyte-execute", "x" * SMALL_BYTES]}
-LONG_OVERRIDE = on_primary(env=[{"name": "LONG", "value": "x" * SMALL_ANNOTATION_BYTES}])
+LONG_OVERRIDE = on_primary(env=[{"name": "LONG", "value": "x" * SHORT_BYTES}])
 FOR_EVERY_CONTAINER = {
     "containers": [{"name": "default", "env": [{"name": f"n{n}", "value": ""} for n in range(80)]}]
 }

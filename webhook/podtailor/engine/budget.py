@@ -27,5 +27,10 @@ class Budget:
             raise BudgetSpent
         self._earliest_end = time.monotonic() + seconds_left
 
+    def refuse_slow_step(self) -> None:
+        """Raise BudgetSpent unless this is UNLIMITED. Call it before long work that has no checks."""
+        if self is not UNLIMITED:
+            raise BudgetSpent
+
 
 UNLIMITED = Budget(math.inf)

@@ -5,6 +5,8 @@ condition is safe: it only costs a pass. List it below once you have shown that 
 when it meets its own output, and add a test to `_is_simple` for the cases where it doesn't.
 """
 
+from functools import cache
+
 from podtailor.engine import pipeline
 from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair
@@ -44,7 +46,7 @@ def needs_another_pass(draft: Draft, plan: Plan) -> bool:
 def _is_simple(draft: Draft, plan: Plan) -> bool:
     ranks = {layer.rank for layer in plan.layers}
     return (
-        KNOWN_STAGES.issuperset([stage.__name__ for stage in pipeline.LAYERS + pipeline.STEPS])
+        _are_known(pipeline.LAYERS, pipeline.STEPS)
         and plan.conditions <= KNOWN_CONDITIONS
         and ranks <= KNOWN_RANKS
         and draft.repairs <= KNOWN_REPAIRS
@@ -56,6 +58,11 @@ def _is_simple(draft: Draft, plan: Plan) -> bool:
         and _has_simple_placement(draft, plan)
         and _has_settled_fields(draft)
     )
+
+
+@cache
+def _are_known(layers: tuple[pipeline.Stage, ...], steps: tuple[pipeline.Stage, ...]) -> bool:
+    return all(stage.__name__ in KNOWN_STAGES for stage in layers + steps)
 
 
 def _has_simple_devices(draft: Draft, plan: Plan) -> bool:

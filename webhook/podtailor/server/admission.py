@@ -5,13 +5,10 @@ budget, runs in a worker process. Nothing is remembered about a namespace from o
 """
 
 import logging
-import re
 import time
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, TypeVar
-
-import orjson
 
 from podtailor.cluster.failures.attempts import TaskAttempt
 from podtailor.engine.admit import Outcome
@@ -38,13 +35,9 @@ T = TypeVar("T")
 # The CPU time that one decision may take on the event loop. An ordinary pod takes a fiftieth of it.
 BUDGET_SECONDS = 0.02
 
-# The engine can't check its budget while it compiles a policy or reads an annotation. So a review goes
-# straight to a worker if its namespace's own policies, or its annotations, are longer than this.
+# The engine can't check its budget while it compiles a policy. So a review goes straight to a worker if its
+# namespace's own policies are longer than this.
 SMALL_POLICY_BYTES = 64 * 2**10
-SMALL_ANNOTATION_BYTES = 4 * 2**10
-
-_ANNOTATION_VALUE = re.compile(rb'podtailor\.io/(?!applied")[\w.-]+":\s*"([^"\\]*(?:\\.[^"\\]*)*)')
-_YAML_ANCHOR = re.compile(rb"(?:&|\\u0026)[\w-]")  # Its aliases can expand a short text to a megabyte.
 
 
 class Admission:
@@ -142,7 +135,7 @@ class Admission:
     ) -> Answer | Settings:
         """Return the answer, or the review's settings if a worker must decide."""
         settings = self._catalog.settings_for(summary.namespace, summary.outline)
-        if not _looks_small(call, settings):
+        if len(call.body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
             return settings
         try:
             return reviewer.decide(call.parse(), settings, note, Budget(BUDGET_SECONDS))
@@ -160,17 +153,6 @@ class Admission:
             call.is_heavy = True
             metrics.HEAVY_REVIEWS.inc()
         return await self.queue.run_in_worker(call, function, *arguments)
-
-
-def _looks_small(call: Call, settings: Settings) -> bool:
-    """Return whether the review may start on the event loop: nothing in it is slow to parse or compile."""
-    if len(call.body) > SMALL_BYTES or settings.own_size > SMALL_POLICY_BYTES:
-        return False
-    # A job's annotations are in its templates, and mostly repeat each other.
-    review = call.parse()
-    text = orjson.dumps(review.object.get("metadata")) if review.kind == "Pod" else call.body
-    annotations = b" ".join(set(_ANNOTATION_VALUE.findall(text)))
-    return len(annotations) <= SMALL_ANNOTATION_BYTES and not _YAML_ANCHOR.search(annotations)
 
 
 def _report(route: Route, answer: Answer, seconds: float) -> None:

@@ -21,6 +21,7 @@ def start_plan(draft: Draft) -> Plan:
         lambda: flyte.task_names(draft.original, task_container(draft.original)),
         draft.request.role,
         lambda: attempt_of(draft.original),
+        draft.budget.refuse_slow_step,
     )
     draft.problems += annotations.problems
     return Plan(draft, annotations, _primary_name(draft, annotations))

@@ -34,7 +34,7 @@ from podtailor.policy.redaction import without_env_values
 MAX_BYTES = 32 * 1024
 
 # The pods of a wide map task all ask for the same, so the result for short annotations is cached.
-_MAX_CACHED_BYTES = 4096
+SHORT_BYTES = 4096  # Up to this size, annotations are quick to parse, and their results are cached.
 _has_anchor = re.compile(r"&[\w-]").search
 _WITHOUT_SIZES = PLAIN._replace(computes=False)
 _WITH_ENTRIES = tuple(PREFIX + key for key in ENTRY_KEYS)
@@ -83,10 +83,12 @@ def read_pod_annotations(
     task_names: Callable[[], Collection[str]],
     role: Role = PLAIN,
     attempt: Callable[[], int] = lambda: 1,
+    before_slow_read: Callable[[], None] = lambda: None,
 ) -> PodAnnotations:
     """Return the settings in force for one pod, with any problems in them.
 
     `task_names` and `attempt` are called only if the pod has `tasks`, `roles` or `on-retry`.
+    `before_slow_read` is called if parsing may take long, so that it can raise instead.
     """
     written, size, has_entries, has_anchors = [], 0, False, False
     for key, value in annotations.items():
@@ -102,9 +104,9 @@ def read_pod_annotations(
         )
     if not has_entries:  # Only entries need the role's names, which would make the cache's keys large.
         role = PLAIN if role.computes else _WITHOUT_SIZES
-    # A YAML alias can expand short text to a large result, and a job's list of roles can be long.
-    is_large = size > _MAX_CACHED_BYTES or has_anchors or role.known is not None
-    read = _read if is_large else _read_cached
+    if is_large := size > SHORT_BYTES or has_anchors:  # A YAML alias can expand short text to a megabyte.
+        before_slow_read()
+    read = _read if is_large or role.known is not None else _read_cached  # A job's list of roles can be long.
     if not has_entries:
         return read(tuple(written), frozenset(), role, 1)
     return read(tuple(written), frozenset(task_names()), role, min(attempt(), MAX_RETRY_STEPS + 1))
