@@ -18,12 +18,12 @@ _FIX = "change it in the task's config"
 
 
 def warn_of_stale_sizes(draft: Draft, plan: Plan) -> None:
-    may_resize = any(layer.fragment.containers or layer.fragment.asks_for_devices for layer in plan.layers)
-    if not (plan.primary and may_resize):
+    if not plan.primary or draft.pod is draft.original:
         return
     role, pod_set = draft.request.role.spec, draft.request.pod_set
-    for path, written in _process_counts(draft, plan.primary):
-        _check_process_count(draft, plan.primary, path, written)
+    if any(layer.fragment.containers or layer.fragment.asks_for_devices for layer in plan.layers):
+        for path, written in _process_counts(draft, plan.primary):
+            _check_process_count(draft, plan.primary, path, written)
     if role and role.fixed_memory:
         _check_fixed_memory(draft, plan.primary, role.fixed_memory)
     if pod_set and pod_set.spec.is_ray_node:
