@@ -36,6 +36,14 @@ ETCD_BATCH = 100
 RULE = {"name": "history", "sizeFromHistory": {"memory": {"max": "1Ti"}, "cpu": {}}}
 
 
+def cpu_pod(seed: int) -> Json:
+    """Return a task's pod without its GPU, since requests are never lowered beside one."""
+    pod = flyte_pod(seed)
+    for amounts in pod["spec"]["containers"][0]["resources"].values():
+        del amounts["gpu"]
+    return pod
+
+
 def profile_of(pod: Json, namespace: str) -> Json:
     """Return the pod's profile as `recommend` writes it, with a full history in which it used half."""
     limits = pod["spec"]["containers"][0]["resources"]["limits"]
@@ -53,7 +61,7 @@ def store_profiles(plane: ControlPlane, namespace: str, seeds: range) -> None:
     """Write the profiles straight into etcd. Through the API server they would take minutes."""
 
     def put(seed: int) -> Json:
-        profile = profile_of(flyte_pod(seed), namespace)
+        profile = profile_of(cpu_pod(seed), namespace)
         profile["metadata"]["uid"] = str(uuid.uuid4())
         key = f"/registry/podtailor.io/taskprofiles/{namespace}/{profile['metadata']['name']}"
         entry = {"key": key.encode(), "value": orjson.dumps(profile)}
@@ -66,18 +74,18 @@ def store_profiles(plane: ControlPlane, namespace: str, seeds: range) -> None:
 
 
 def is_sized(server: Server, seed: int, namespace: str) -> bool:
-    response = server.http.post("/mutate", json=review(flyte_pod(seed), namespace)).json()["response"]
+    response = server.http.post("/mutate", json=review(cpu_pod(seed), namespace)).json()["response"]
     return b"sized-from" in base64.b64decode(response["patch"])
 
 
 def reviews(server: Server, namespace: str, seeds: range) -> Target:
-    return Target(server.port, [("/mutate", review(flyte_pod(seed), namespace)) for seed in seeds])
+    return Target(server.port, [("/mutate", review(cpu_pod(seed), namespace)) for seed in seeds])
 
 
 def memory_at_work(server: Server, namespace: str, seeds: range) -> float:
     """Return the replica's MiB, once it has the profiles of these tasks and has sized their pods."""
     wait_for_workers(server)
-    wait_until(lambda: all(is_sized(server, seed, namespace) for seed in seeds), "the profiles", timeout=900)
+    wait_until(lambda: all(is_sized(server, seed, namespace) for seed in seeds), "the profiles", timeout=180)
     reviews(server, namespace, seeds).load(REVIEWS)
     return mebibytes(server.process.pid)
 
@@ -108,7 +116,7 @@ def main() -> None:
         print(f"  {watched - before:4.0f} MiB more, if it watched them arrive")
         print(f"  {listed - before:4.0f} MiB more, if it listed them at its start")
 
-        few = stack.enter_context(Server([*policies, *(profile_of(flyte_pod(n), namespace) for n in last)]))
+        few = stack.enter_context(Server([*policies, *(profile_of(cpu_pod(n), namespace) for n in last)]))
         memory_at_work(few, namespace, last)
         pods = {
             "sized from a profile": (namespace, last),
