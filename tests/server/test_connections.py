@@ -52,6 +52,8 @@ class Running:
 
     def stall(self, sent):
         client = self._stack.enter_context(socket.create_connection(self.address, PATIENCE_SECONDS))
+        # Otherwise the kernel may keep the end of what is sent until the next write.
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if sent is not None:
             client = self._stack.enter_context(TRUST.wrap_socket(client, server_hostname="127.0.0.1"))
             with suppress(OSError):
