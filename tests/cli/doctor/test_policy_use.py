@@ -188,6 +188,19 @@ def test_a_projects_own_defaults_are_noticed_and_the_printed_policy_lets_a_templ
     wait_until(lambda: cpu_under_template() == "16", "the template to win")
 
 
+def test_in_a_shared_namespace_the_printed_defaults_are_for_one_project(api, doctor, namespace):
+    for project, size in [("vision", ("2", "4Gi"))] * 3 + [("speech", ("100m", "500Mi"))] * 4:
+        pod = sized(*size)
+        pod["metadata"]["labels"]["project"] = project
+        api.create(pod, namespace)
+
+    finding = doctor.finds("defaults", "warning", "project vision, 3 of 3 task pods", "-n", namespace)
+    printed = yaml.safe_load("\n".join(finding["command"].splitlines()[1:-1]))
+    assert printed["spec"] == {"projects": ["vision"], "platformDefaults": {"cpu": "2", "memory": "4Gi"}}
+    api.create(printed)
+    doctor.finds("defaults", "ok", "7 task pods read", "-n", namespace)
+
+
 def test_the_platforms_defaults_and_a_limit_ranges_are_not_reported(api, doctor, namespace):
     for _ in range(3):
         api.create(sized("0.1", "500Mi"), namespace)

@@ -1,7 +1,8 @@
-"""The `defaults` check: whether a namespace's pods arrive with a default size that no policy knows of."""
+"""The `defaults` check: whether a project's pods arrive with a default size that no policy knows of."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
@@ -13,6 +14,7 @@ from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import LIMIT_RANGER, SIDES, read_limit_ranger
 from podtailor.kube.tree import Entry, Json, dig
 from podtailor.policy.catalog.objects import API_VERSION, NAMESPACE_POLICY
+from podtailor.policy.catalog.scopes import PROJECT, label_of
 from podtailor.policy.flyte import find_primary
 
 Size = tuple[tuple[str, str], ...]  # each resource, with its amount as the API server spells it
@@ -21,22 +23,28 @@ _RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _MIN_PODS = 3  # Fewer pods of one size show no pattern.
 
 
+class _Project(NamedTuple):
+    namespace: str
+    name: str  # empty for pods without the label
+
+
 def platform_defaults(cluster: Cluster) -> Iterator[Finding]:
-    sizes: dict[str, Counter[Size]] = defaultdict(Counter)  # by namespace
-    unknown_sizes: set[tuple[str, Size]] = set()
+    sizes: dict[_Project, Counter[Size]] = defaultdict(Counter)
+    unknown_sizes: set[tuple[_Project, Size]] = set()
     labels = cluster.opt_in_labels
     for pod in cluster.flyte_pods():
         if labels.get(namespace := pod["metadata"]["namespace"]) in OPT_IN_VALUES:
-            sizes[namespace][size := _size_on_arrival(pod)] += 1
+            project = _Project(namespace, label_of(pod, PROJECT) or "")
+            sizes[project][size := _size_on_arrival(pod)] += 1
             if not _is_known(size, cluster.catalog.settings_for(namespace, pod).platform_defaults):
-                unknown_sizes.add((namespace, size))
+                unknown_sizes.add((project, size))
 
     findings = []
-    for namespace, counts in sorted(sizes.items()):
+    for project, counts in sorted(sizes.items()):
         [(size, count)] = counts.most_common(1)
         is_usual = count >= _MIN_PODS and count > counts.total() / 2
-        if is_usual and (namespace, size) in unknown_sizes:
-            findings.append(_unknown_default(namespace, size, f"{count:,} of {counts.total():,}"))
+        if is_usual and (project, size) in unknown_sizes:
+            findings.append(_unknown_default(project, size, f"{count:,} of {counts.total():,}"))
     pods = counted(sum(counts.total() for counts in sizes.values()), "task pod")
     if any(counts.total() >= _MIN_PODS for counts in sizes.values()):
         yield from findings or [Finding(Status.OK, f"{pods} read, with no sign of other platformDefaults.")]
@@ -75,17 +83,21 @@ def _is_known(size: Size, defaults: Mapping[str, Quantity]) -> bool:
         return True
 
 
-def _unknown_default(namespace: str, size: Size, share: str) -> Finding:
+def _unknown_default(project: _Project, size: Size, share: str) -> Finding:
+    name, where, selection = "platform-defaults", project.namespace, {}
+    if project.name:  # The namespace may hold other projects, with other defaults.
+        name += "-" + project.name.lower().replace("_", "-")
+        where, selection = f"{where}, project {project.name}", {"projects": [project.name]}
     policy = {
         "apiVersion": API_VERSION,
         "kind": NAMESPACE_POLICY,
-        "metadata": {"name": "platform-defaults", "namespace": namespace},
-        "spec": {"platformDefaults": dict(size)},
+        "metadata": {"name": name, "namespace": project.namespace},
+        "spec": {**selection, "platformDefaults": dict(size)},
     }
     amounts = ", ".join(f"{name} {amount}" for name, amount in size)
     return Finding(
         Status.WARNING,
-        f"In {namespace}, {share} task pods arrived with {amounts}, which is not platformDefaults. "
+        f"In {where}, {share} task pods arrived with {amounts}, which is not platformDefaults. "
         "It counts as their authors' choice, so templates lose to it.",
         "If it is the Flyte project's own default (flytectl get task-resource-attribute), say so:",
         f"kubectl apply -f - <<'EOF'\n{to_yaml(policy)}EOF",
