@@ -14,13 +14,12 @@ _BRINGS = {
 
 def check_leftovers(draft: Draft, plan: Plan) -> None:
     _warn_of_api_server_additions(draft)
-    if draft.pod["spec"].get("runtimeClassName"):
-        _warn_of_nvidia_runtime(draft, plan)
+    _warn_of_nvidia_runtime(draft, plan)
 
 
 def _warn_of_nvidia_runtime(draft: Draft, plan: Plan) -> None:
     """Warn if the pod keeps NVIDIA's runtime class without an NVIDIA device. Other nodes lack it."""
-    runtime, gpu = draft.pod["spec"]["runtimeClassName"], draft.settings.gpu
+    runtime, gpu = draft.pod["spec"].get("runtimeClassName") or "", draft.settings.gpu
     if runtime.partition("-")[0] != "nvidia" or any("nvidia.com" in name for name in gpu.in_use(draft.pod)):
         return
     if plan.gpu_choice or any(plan.resources.has_gpu(container, []) for container in plan.containers):

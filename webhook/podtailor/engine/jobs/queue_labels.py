@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
 from podtailor.engine.decision import RoleDecision
 from podtailor.engine.ledger import Field
 from podtailor.engine.record import Record
@@ -80,5 +79,4 @@ def with_labels(job: Json, fields: dict[Path, Field], settings: Settings) -> Jso
     record = Record.read(dig(job, _RECORD)) or Record()
     record.policies = list(map(str, settings.origins))
     record.add(fields, ())
-    others = (dig(job, _RECORD[:-1]) or {}) | {APPLIED: ""}
-    return put(job, _RECORD, record.write(MAX_ANNOTATION_BYTES - annotation_bytes(others)))
+    return record.written_on(job)

@@ -33,8 +33,9 @@ from podtailor.policy.redaction import without_env_values
 
 MAX_BYTES = 32 * 1024
 
-# The pods of a wide map task all ask for the same, so the result for short annotations is cached.
-SHORT_BYTES = 4096  # Up to this size, annotations are quick to parse, and their results are cached.
+# Up to this size, annotations are quick to parse. Their result is also cached, since the pods of a wide map
+# task all ask for the same.
+SHORT_BYTES = 4096
 _has_anchor = re.compile(r"&[\w-]").search
 _WITHOUT_SIZES = PLAIN._replace(computes=False)
 _WITH_ENTRIES = tuple(PREFIX + key for key in ENTRY_KEYS)
