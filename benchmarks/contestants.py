@@ -174,6 +174,13 @@ def _stored(plane: ControlPlane, seed: int) -> Json:
     return json.loads(re.sub(r"kube-api-access-\w+", SERIAL, json.dumps({"parts": kept})))
 
 
+def mark_ready(plane: ControlPlane, policy_paths: list[str]) -> None:
+    """Give policies their Ready condition. A replica would spend minutes of the benchmark writing so many."""
+    ready = {"type": "Ready", "status": "True", "reason": "Valid", "message": "", "observedGeneration": 1}
+    status = {"status": {"conditions": [ready | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}
+    calling(plane, [(f"{path}/status", status) for path in policy_paths], "PATCH").load(len(policy_paths))
+
+
 @contextmanager
 def crowded_plane(count: int) -> Iterator[tuple[ControlPlane, list[str]]]:
     """An API server with that many opted-in namespaces, each with a policy."""
@@ -187,8 +194,5 @@ def crowded_plane(count: int) -> Iterator[tuple[ControlPlane, list[str]]]:
         calling(plane, namespaces).load(count)
         paths = {name: plane.api.path("TailorPolicy", namespace=name) for name in names}
         calling(plane, [(path, tailor_policy(name)) for name, path in paths.items()]).load(count)
-        # As in a cluster that has settled. A replica would take minutes to write so many.
-        ready = {"type": "Ready", "status": "True", "reason": "Valid", "message": "", "observedGeneration": 1}
-        status = {"status": {"conditions": [ready | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}
-        calling(plane, [(f"{path}/sizes/status", status) for path in paths.values()], "PATCH").load(count)
+        mark_ready(plane, [f"{path}/sizes" for path in paths.values()])
         yield plane, names

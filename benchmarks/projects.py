@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from benchmarks.contestants import ENABLED, LiveReplica, calling, live_replica
+from benchmarks.contestants import ENABLED, LiveReplica, calling, live_replica, mark_ready
 from benchmarks.load import Target
 from benchmarks.speed import alternate, rate_ratios, show, show_goal, show_rates
 from benchmarks.workload import SERIAL, flyte_pod, review, tailor_policy
@@ -44,10 +44,7 @@ def replica_with(stack: ExitStack, count: int) -> tuple[LiveReplica, Target]:
     crds.install(plane.api)
     path = plane.api.path("TailorPolicy", namespace=make_namespace(plane.api, ENABLED, name=NAMESPACE))
     calling(plane, [(path, policy_of(project)) for project in projects]).load(count)
-    # As in a cluster that has settled. Otherwise the replica would be writing these during the rounds.
-    ready = {"type": "Ready", "status": "True", "reason": "Valid", "message": "", "observedGeneration": 1}
-    status = {"status": {"conditions": [ready | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}}
-    calling(plane, [(f"{path}/{project}/status", status) for project in projects], "PATCH").load(count)
+    mark_ready(plane, [f"{path}/{project}" for project in projects])
     replica = stack.enter_context(live_replica(plane))
     target = sending(replica, [pod_of(projects[seed % count], seed) for seed in range(PROJECTS)])
     target.load(PROJECTS)
