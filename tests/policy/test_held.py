@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 
 from podtailor.policy import held
-from podtailor.policy.held import HELD, Fate
+from podtailor.policy.flyte import HELD
 
 FLYTE_1 = {"apiVersion": "flyte.lyft.com/v1alpha1", "kind": "flyteworkflow", "controller": True}
 FLYTE_2 = {"apiVersion": "flyte.org/v1", "kind": "TaskAction", "controller": True}
@@ -47,20 +47,19 @@ def test_a_malformed_object_has_no_marks(odd):
 
 
 @pytest.mark.parametrize(
-    ("obj", "fate"),
+    ("obj", "is_held"),
     [
-        (pod(FLYTE_1), Fate.FLYTE_WAITS),
-        (pod(FLYTE_2), Fate.HELD),
-        (job(FLYTE_1), Fate.HELD),
-        (job(FLYTE_2), Fate.HELD),
-        (pod(OPERATOR), Fate.REFUSED),
-        (pod(FLYTE_2 | {"controller": False}), Fate.REFUSED),
-        (job(), Fate.REFUSED),
+        (pod(FLYTE_1), False),
+        (pod(FLYTE_2), True),
+        (job(FLYTE_1), True),
+        (job(FLYTE_2), True),
+        (pod(OPERATOR), False),
+        (pod(FLYTE_2 | {"controller": False}), False),
+        (job(), False),
     ],
 )
-def test_the_controller_decides_an_objects_fate(obj, fate):
-    assert held.fate_of(obj) is fate
-    assert held.can_be_held(obj) == (fate is Fate.HELD)
+def test_the_controller_decides_whether_an_object_can_be_held(obj, is_held):
+    assert held.can_be_held(obj) is is_held
 
 
 def test_a_pod_needs_both_marks_to_be_held():

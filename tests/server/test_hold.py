@@ -7,7 +7,7 @@ import pytest
 
 from podtailor.policy import held
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.held import HELD
+from podtailor.policy.flyte import HELD
 from podtailor.server.answers import Route
 from podtailor.server.calls import SMALL_BYTES, Call, ShedCause
 from tests.engine.builders import policy, task_pod

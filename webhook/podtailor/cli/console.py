@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.text import Text
 
+from podtailor.kube.names import printable
+
 
 def console(*, stderr: bool = False) -> Console:
     """Return a console that uses colour on a terminal, unless NO_COLOR is set. Wrap users' text in `text`."""
@@ -21,12 +23,6 @@ def progress(is_wanted: bool = True) -> Progress:
     """Return progress bars that show on standard error, if that is a terminal."""
     stderr = console(stderr=True)
     return Progress(console=stderr, transient=True, disable=not (is_wanted and stderr.is_terminal))
-
-
-def printable(value: object) -> str:
-    """Return the value as text, with control characters and newlines escaped, as in `\\x1b`."""
-    shown = str(value)
-    return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
 def text(value: object, style: str = "") -> Text:

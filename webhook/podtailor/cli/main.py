@@ -45,13 +45,12 @@ class _LazyGroup(click.Group):
         return name, name and getattr(import_module(f"podtailor.cli.{name}"), name), rest
 
     def invoke(self, ctx: click.Context) -> Any:
-        from podtailor.policy.problems import InputError  # Imported late, so that --help starts fast.
+        from podtailor.kube.names import printable  # Imported late, so that --help starts fast.
+        from podtailor.policy.problems import InputError
 
         try:
             return super().invoke(ctx)
         except InputError as error:
-            from podtailor.cli.console import printable  # Imported late, so that the server never loads rich.
-
             raise UnusableInput("\n".join(map(printable, str(error).split("\n")))) from None
         except MemoryError:
             pass  # The traceback keeps the input in memory, so report only after leaving this block.

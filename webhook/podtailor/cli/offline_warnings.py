@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from podtailor.cli.sources import Sources
-from podtailor.explain.subject import ENABLED, opt_in_of
+from podtailor.explain.subject import opt_in_of
 from podtailor.policy.catalog.catalog import NAMESPACE
 from podtailor.policy.files.config import Config
+from podtailor.policy.flyte import OPT_IN_LABEL
 from podtailor.policy.problems import listing
 from podtailor.policy.spec.models import ClusterPolicySpec
 
@@ -32,7 +33,7 @@ def opt_in_warnings(config: Config, namespace: str) -> Iterator[str]:
             state = "is only audited" if opt_in else "has not opted in"
             yield (
                 f"the namespace {namespace} {state}, so none of this is applied to its pods; "
-                f"that takes the label {ENABLED}=true"
+                f"that takes the label {OPT_IN_LABEL}=true"
             )
 
 

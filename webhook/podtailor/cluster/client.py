@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
 import orjson
@@ -17,9 +17,9 @@ from podtailor.cluster.connection.clock import ServerClock
 from podtailor.cluster.connection.kubeconfig import KubeContext, read_context, service_account_context
 from podtailor.cluster.connection.transport import Transport
 from podtailor.cluster.resources import Resource
+from podtailor.kube.tree import Json
 from podtailor.policy.problems import InputError
 
-Json = dict[str, Any]
 Query = Mapping[str, str | int]
 
 MERGE = "application/merge-patch+json"

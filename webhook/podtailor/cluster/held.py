@@ -12,9 +12,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.resources import PODS, Resource
 from podtailor.kube.jobs import JOB_KINDS
+from podtailor.kube.tree import Json
 from podtailor.policy.held import HELD_SELECTOR, can_be_held
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,9 @@
 import re
 from functools import cached_property
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
+from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import Config, FileError, Source
 

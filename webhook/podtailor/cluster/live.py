@@ -9,7 +9,7 @@ from functools import partial
 
 from podtailor.cluster.client import TIMEOUT_SECONDS, ApiError, Client
 from podtailor.cluster.conditions import ReadyConditions
-from podtailor.cluster.mirror import NAMESPACED, OPT_IN_LABEL, OPT_IN_VALUES, Mirror
+from podtailor.cluster.mirror import NAMESPACED, OPTED_IN, Mirror
 from podtailor.cluster.optional_kinds import OptionalKinds
 from podtailor.cluster.read_limiter import ReadLimiter
 from podtailor.cluster.resources import (
@@ -48,8 +48,7 @@ class LiveConfiguration:
         self._limiter = ReadLimiter(self._read_for_pod, self._mirror.is_published, timeout=MISS_SECONDS)
 
         # The first lists run in this order: Namespaces say what to cache, and the last list publishes them.
-        opted_in = {"labelSelector": f"{OPT_IN_LABEL} in ({','.join(OPT_IN_VALUES)})"}
-        self.watches = [Watch(client, NAMESPACES, self._mirror, selectors=opted_in)]
+        self.watches = [Watch(client, NAMESPACES, self._mirror, selectors=OPTED_IN)]
         for resource in (CLUSTER_POLICIES, POD_TEMPLATES, POLICIES):
             self.watches.append(Watch(client, resource, self._mirror, after=self.watches[-1]))
         self.workers: list[Callable[[threading.Event], None]] = [

@@ -10,16 +10,17 @@ from dataclasses import dataclass
 
 import orjson
 
-from podtailor.cluster.client import Json, Listing, version_of
+from podtailor.cluster.client import Listing, version_of
 from podtailor.cluster.conditions import ReadyConditions
 from podtailor.cluster.object_cache import BoundedList, Item, ObjectCache
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, POLICIES, Resource
 from podtailor.cluster.status import NOT_ENABLED, PolicyVersion
+from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
+from podtailor.policy.flyte import OPT_IN_LABEL, OPT_IN_VALUES
 from podtailor.policy.lazy import pack
 
-OPT_IN_LABEL = "podtailor.io/enabled"
-OPT_IN_VALUES = ("true", "audit")
+OPTED_IN = {"labelSelector": f"{OPT_IN_LABEL} in ({','.join(OPT_IN_VALUES)})"}
 NAMESPACED = (POD_TEMPLATES, POLICIES)
 
 # A namespace that has not opted in stays cached for this long after one of its pods arrives, or it opts out.

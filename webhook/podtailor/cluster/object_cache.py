@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import orjson
 
-from podtailor.cluster.client import Json
 from podtailor.cluster.conditions import ReadyConditions
 from podtailor.cluster.resources import POD_TEMPLATES, Resource
 from podtailor.cluster.status import NOT_ENABLED, VALID, PolicyVersion, Readiness
+from podtailor.kube.tree import Json
 from podtailor.policy.catalog.budget import BUDGETS, OVER_BUDGET, UNREADABLE, Usage, essentials
 from podtailor.policy.catalog.catalog import Catalog, Checked, check
 

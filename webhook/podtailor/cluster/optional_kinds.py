@@ -2,8 +2,9 @@
 
 import logging
 
-from podtailor.cluster.client import Json, Listing
+from podtailor.cluster.client import Listing
 from podtailor.cluster.resources import Resource
+from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
 
 log = logging.getLogger(__name__)

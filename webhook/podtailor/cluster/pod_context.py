@@ -7,13 +7,14 @@ from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.installed import EVENTS, NODES, Installed, refusal_of
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, PODS, POLICIES, Resource
 from podtailor.explain.record.drift import FILES, Present
 from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.node_fit import usage
 from podtailor.kube.quantity import QuantityError
+from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import KINDS, Catalog
 from podtailor.policy.files.config import Config
 from podtailor.policy.problems import InputError

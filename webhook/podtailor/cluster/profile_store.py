@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import partial
 from http import HTTPStatus
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.resources import TASK_PROFILES
 from podtailor.history.profiles import (
     OWN_LABEL,
@@ -20,6 +20,7 @@ from podtailor.history.profiles import (
     stored_runs,
 )
 from podtailor.history.runs import Run, SizedTask, history_of
+from podtailor.kube.tree import Json
 from podtailor.policy.problems import InputError
 from podtailor.policy.spec.profile import Asked, Profile, read_profile
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.installed import Installed, refusal_of
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, OPTIONAL, POD_TEMPLATES, POLICIES
+from podtailor.kube.tree import Json, mapping_at
 from podtailor.policy.catalog.catalog import KINDS
 from podtailor.policy.files.config import Document, Source
 from podtailor.policy.problems import InputError
@@ -90,8 +91,7 @@ class Snapshot:
 def _without_runs(obj: Json) -> Json:
     """Drop the bulk of a TaskProfile, which no command that takes a snapshot reads."""
     obj["metadata"].pop("managedFields", None)
-    if isinstance(spec := obj.get("spec"), dict) and isinstance(evidence := spec.get("evidence"), dict):
-        evidence.pop("history", None)
+    mapping_at(obj, ("spec", "evidence")).pop("history", None)
     return obj
 
 

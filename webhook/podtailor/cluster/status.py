@@ -10,8 +10,9 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.resources import Resource
+from podtailor.kube.tree import Json
 from podtailor.policy.problems import Problem
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from podtailor.cluster.client import ApiError, Client, Json, Listing, Query, version_of
+from podtailor.cluster.client import ApiError, Client, Listing, Query, version_of
 from podtailor.cluster.resources import Resource
+from podtailor.kube.tree import Json
 
 log = logging.getLogger(__name__)
 

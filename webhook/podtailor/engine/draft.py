@@ -9,10 +9,10 @@ from podtailor.engine.containers import Container
 from podtailor.engine.ledger import Field, Repair, changes
 from podtailor.engine.request import Request
 from podtailor.kube.schema import CONTAINER_LISTS, DEFAULT_TOLERATIONS, is_defaulted, stored_alike
-from podtailor.kube.tree import CopyOnWrite, Entry, Json, Path, dig
+from podtailor.kube.tree import CopyOnWrite, Entry, Json, Location, Path, dig
 from podtailor.policy.fragments.layers import POD, UNCHOSEN, Layer
 from podtailor.policy.fragments.merge_rules import IDENTITIES, Assign, Edit, Upsert
-from podtailor.policy.problems import Location, Problem, Reason
+from podtailor.policy.problems import Problem, Reason
 
 
 class Draft:

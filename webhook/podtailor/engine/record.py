@@ -10,14 +10,13 @@ from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_by
 from podtailor.engine.ledger import Field
 from podtailor.engine.wording import without_env_values
 from podtailor.kube.tree import Json, Path, dig, put, show_field
-from podtailor.policy.annotations.keys import APPLIED
+from podtailor.policy.annotations.keys import APPLIED, APPLIED_PATH
 
 VERSION = 1
 MAX_BYTES = 4096
 
 TOO_LONG = "(too long)"
 _MAX_VALUE_BYTES = 64  # of a previous value, once the record must shrink
-_PATH = ("metadata", "annotations", APPLIED)
 
 
 @dataclass(slots=True)
@@ -65,9 +64,9 @@ class Record:
 
     def written_on(self, manifest: Json) -> Json:
         """Return the pod or job with this record, shortened to the room that its annotations leave."""
-        others = (dig(manifest, _PATH[:-1]) or {}) | {APPLIED: ""}
+        others = (dig(manifest, APPLIED_PATH[:-1]) or {}) | {APPLIED: ""}
         text = self.write(MAX_ANNOTATION_BYTES - annotation_bytes(others))
-        return manifest if text == dig(manifest, _PATH) else put(manifest, _PATH, text)
+        return manifest if text == dig(manifest, APPLIED_PATH) else put(manifest, APPLIED_PATH, text)
 
     def write(self, room: int) -> str | None:
         """Return the record as text, shortened to fit in `room` bytes, or None if it can't fit at all."""

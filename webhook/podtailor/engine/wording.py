@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from podtailor.kube.names import printable
 from podtailor.kube.tree import Path
 from podtailor.policy.problems import MAX_PROBLEMS, Problem
 from podtailor.policy.redaction import HIDDEN
@@ -19,8 +20,7 @@ _BACK_OFF_PHRASES = re.compile(r"(?<=exceeded) (?=quota)|(?<=etcdserver):", re.I
 
 
 def one_line(text: str, limit: int) -> str:
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[: limit + 1])
+    text = printable(text[: limit + 1])
     return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
 

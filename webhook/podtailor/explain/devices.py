@@ -5,13 +5,10 @@ from collections.abc import Iterator
 from podtailor.kube.resources import containers_total
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.devices.gpus import GpuSettings, fraction_count
-from podtailor.policy.devices.vendors import FRACTIONS
+from podtailor.policy.devices.vendors import DEVICE_CLASSES, FRACTIONS
 
 CLAIMS = "claims"
 FRACTIONAL = "fractions"
-
-# The scheduler serves such a resource from ResourceSlices, so no node lists it.
-_DEVICE_CLASS = "deviceclass.resource.kubernetes.io/"
 
 
 def gpus_of(pod: Json, gpu: GpuSettings) -> dict[str, int]:
@@ -32,7 +29,8 @@ def devices_of(pod: Json, gpu: GpuSettings) -> dict[str, str]:
 
 def unlisted_resources(pod: Json, gpu: GpuSettings) -> set[str]:
     """Return the pod's device resources that a node may have without listing them as allocatable."""
-    return {name for name in _limits(pod) if gpu.is_share(name) or name.startswith(_DEVICE_CLASS)}
+    # The scheduler serves a device class from ResourceSlices, so no node lists it.
+    return {name for name in _limits(pod) if gpu.is_share(name) or name.startswith(f"{DEVICE_CLASSES}/")}
 
 
 def device_notes(pod: Json, gpu: GpuSettings) -> Iterator[str]:

@@ -16,7 +16,6 @@ from podtailor.explain.scheduling.kueue import KueueWait, kueue_wait
 from podtailor.explain.scheduling.obstacles import Scheduling, judge_nodes, latest_events, scheduling_of
 from podtailor.explain.scope import Exclusions, exclusions_for
 from podtailor.explain.subject import (
-    ENABLED,
     NOT_SENT,
     DecidedPod,
     decided_pods,
@@ -35,6 +34,7 @@ from podtailor.policy.attempts import attempt_of, with_attempt
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.files.config import Config
+from podtailor.policy.flyte import OPT_IN_LABEL
 from podtailor.policy.fragments.layers import POD, built_in
 from podtailor.policy.held import is_marked
 
@@ -235,5 +235,5 @@ def _why_no_record(metadata: Json, namespace: Json | None) -> str:
     if not has_selected_labels(metadata):
         return f"{NOT_SENT}."
     if namespace and not opt_in_of(namespace):
-        return f"Its namespace has not opted in: it lacks the label {ENABLED}=true."
+        return f"Its namespace has not opted in: it lacks the label {OPT_IN_LABEL}=true."
     return "It needed no change, or podtailor did not see it. `podtailor doctor` tells whether pods are seen."

@@ -41,7 +41,7 @@ def _remedies(stored: Json, refusals: Sequence[str], is_enabled: bool | None) ->
             f"It has been deleted, and only these finalizers keep it: {', '.join(finalizers)}. "
             "Remove them. On Flyte 2, also turn inject-finalizer off."
         )
-    elif held.fate_of(stored) is not held.Fate.HELD:
+    elif not held.is_made_again(stored):
         yield "Only deleting it frees it. Flyte will not create it again, so do that yourself."
     elif is_enabled is False:
         yield "Its namespace is no longer opted in. Delete it, and Flyte creates it again."

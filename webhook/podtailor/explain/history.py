@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 from podtailor.engine.admit import Decision
-from podtailor.engine.layers.history_note import NOTE_PATH, read_note
+from podtailor.engine.layers.history_note import read_note
 from podtailor.engine.plan import Sizing
 from podtailor.kube.tree import Json, dig
+from podtailor.policy.annotations.keys import SIZED_FROM_PATH
 from podtailor.policy.spec.profile import TASK_PROFILE
 
 
 def recorded_history(pod: Json) -> list[str]:
     """Return sentences on the sizes that the pod's note `podtailor.io/sized-from` says it was given."""
-    return list(_sizes(dig(pod, NOTE_PATH), "is"))
+    return list(_sizes(dig(pod, SIZED_FROM_PATH), "is"))
 
 
 def decided_history(decision: Decision) -> list[str]:
@@ -20,7 +21,7 @@ def decided_history(decision: Decision) -> list[str]:
         return []
     sentences = recorded_history(decision.pod)
     for finding in decision.findings:
-        if note := finding.changes.get(NOTE_PATH):
+        if note := finding.changes.get(SIZED_FROM_PATH):
             sentences += _sizes(note.value, "would be")
     if decision.plan and decision.plan.sizing:
         sentences += _obstacles(decision.plan.sizing)

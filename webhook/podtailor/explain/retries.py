@@ -8,7 +8,7 @@ from podtailor.engine.admit import Decision
 from podtailor.engine.wording import without_env_values
 from podtailor.explain.record.provenance import Provenance, fields_of, unnumbered
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations.keys import GROWN_FROM
+from podtailor.policy.annotations.keys import GROWN_FROM, GROWN_FROM_PATH
 from podtailor.policy.attempts import attempt_of, causes_of, noted_causes
 from podtailor.policy.fragments.layers import POD, LayerKind
 
@@ -61,6 +61,6 @@ def failures_of(pod: Json) -> list[str]:
 
 def _amount_before_growth(pod: Json, resource: str, side: str) -> object:
     try:
-        return orjson.loads(dig(pod, ("metadata", "annotations", GROWN_FROM)))[resource][side]
+        return orjson.loads(dig(pod, GROWN_FROM_PATH))[resource][side]
     except (ValueError, TypeError, KeyError):  # anyone can forge the note
         return None

@@ -10,11 +10,10 @@ from podtailor.kube.jobs import is_job, kind_of
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.files.config import Document
-from podtailor.policy.flyte import PREFIX, has_flyte_labels
+from podtailor.policy.flyte import OPT_IN_LABEL, OPT_IN_VALUES, PREFIX, has_flyte_labels
 from podtailor.policy.problems import InputError
 
 MANAGED = f"{PREFIX}managed"
-ENABLED = f"{PREFIX}enabled"  # the label with which a namespace opts in, as `true` or `audit`
 NOT_SENT = f"podtailor sees only pods with Flyte's labels or {MANAGED}=true, outside kube-system"
 
 
@@ -63,8 +62,8 @@ def has_selected_labels(metadata: Json) -> bool:
 
 def opt_in_of(namespace: Json) -> str | None:
     """Return `true` or `audit` for a Namespace that has opted in, and otherwise None."""
-    value = dig(namespace, ("metadata", "labels", ENABLED))
-    return str(value) if value in ("true", "audit") else None
+    value = dig(namespace, ("metadata", "labels", OPT_IN_LABEL))
+    return str(value) if value in OPT_IN_VALUES else None
 
 
 def is_only_checked(manifest: Json) -> bool:

@@ -16,6 +16,12 @@ def quote(value: object, limit: int = 80) -> str:
     return repr(text) if len(text) <= limit else f"{text[:limit]!r}..."
 
 
+def printable(value: object) -> str:
+    """Return the value as text, with control characters and newlines escaped, as in `\\x1b`."""
+    shown = str(value)
+    return shown if shown.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
+
+
 def dns_label_fault(name: str) -> str | None:
     if len(name) <= 63 and _is_dns_label(name):
         return None

@@ -10,7 +10,7 @@ from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
 from podtailor.kube.resources import pod_total
 from podtailor.kube.selectors import Requirement
 from podtailor.kube.taints import tolerates
-from podtailor.kube.tree import Json, dig
+from podtailor.kube.tree import Json, Location, dig
 
 NODE_NAME = "metadata.name"  # the one field that node affinity can match
 
@@ -122,7 +122,7 @@ def usage(pods: Iterable[Json]) -> dict[str, Counter[str]]:
     return used
 
 
-def node_problems(node: Json) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def node_problems(node: Json) -> Iterator[tuple[Location, str]]:
     """Yield the path and a message for each fault that makes a hand-written Node unusable."""
     for part in ("spec", "status"):
         if not isinstance(node.get(part) or {}, dict):

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from podtailor.kube.jobs import EACH, JOB_KINDS, SPARK_ROLE_LABEL, SPARK_ROLES, Computes, JobKind, RoleSpec
-from podtailor.kube.tree import Json, Path, dig
+from podtailor.kube.tree import Json, Location, Path, dig
 
 ROLE_LABEL = "podtailor.io/role"
 COMPUTES_LABEL = "podtailor.io/computes"  # on the roles that took the job's sizes
 TASK = "task"  # the role of a plain pod
 
-Location = tuple[str | int, ...]
 
 _TAILORED = [role for row in JOB_KINDS if not row.stand_in for role in row.roles]
 _TAILORED_OWNERS = frozenset(role.owner for role in _TAILORED)

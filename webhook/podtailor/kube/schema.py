@@ -24,6 +24,8 @@ STRUCTS: dict[str, Struct] = orjson.loads((resources.files(__package__) / "pod_s
 MAX_POD_BYTES = 3 * 2**19
 
 CONTAINER_LISTS = ("containers", "initContainers")
+GATES_PATH = ("spec", "schedulingGates")
+TOKEN_VOLUME = "kube-api-access-"  # The API server adds it, with a random suffix, before any webhook runs.
 POD_CLAIMS_PATH = ("spec", "resourceClaims")
 CLAIMS_PATH = ("resources", "claims")  # in a container: which of the pod's it uses
 

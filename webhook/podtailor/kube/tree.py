@@ -11,7 +11,8 @@ Json = dict[str, Any]
 
 # A step is a field, a map key or an Entry.
 Path = tuple[str, ...]
-
+# A place in an object as it was written, where a list's entries go by their index.
+Location = tuple[str | int, ...]
 # What makes two entries of a list the same one.
 Identity = Callable[[Any], str]
 
@@ -39,6 +40,19 @@ def dig(root: Any, path: Path) -> Any:
             return None
         root = root.get(step)
     return root
+
+
+def find(root: Any, path: Path) -> Any:
+    """Do what `dig` does in an object of any shape. `dig` raises if it meets a list or a scalar."""
+    try:
+        return dig(root, path)
+    except AttributeError:
+        return None
+
+
+def mapping_at(root: Any, path: Path) -> Json:
+    """Return the mapping at `path`, or an empty one if anything else is there."""
+    return found if isinstance(found := find(root, path), dict) else {}
 
 
 def key_of(step: str) -> str:

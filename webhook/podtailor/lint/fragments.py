@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.resources import is_extended, name_fault
-from podtailor.kube.tree import Json, Path
+from podtailor.kube.tree import Json, Location, Path
 from podtailor.policy.devices.gpus import GpuSettings, standard_name
 from podtailor.policy.fragments.fragment import ROLES, Amounts, Fragment
 from podtailor.policy.fragments.layers import Origin
@@ -18,7 +18,7 @@ from podtailor.policy.fragments.substitution import (
     references,
     text_values,
 )
-from podtailor.policy.problems import Location, Problem, nearest
+from podtailor.policy.problems import Problem, nearest
 
 # No process starts in less memory, so a smaller amount lacks its unit, or has `m` for `Mi`.
 _LEAST_BYTES = 2**20

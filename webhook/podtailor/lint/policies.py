@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.selectors import satisfiable
-from podtailor.kube.tree import dig
+from podtailor.kube.tree import Location, dig
 from podtailor.lint.accelerators import accelerators_seen_by, bare_gpu_warnings, definition_findings, in_force
 from podtailor.lint.finding import LintFinding
 from podtailor.lint.fragments import (
@@ -22,21 +22,16 @@ from podtailor.lint.neighbours import Neighbours, PolicyFile
 from podtailor.lint.profiles import profile_findings
 from podtailor.lint.releases import refused_by
 from podtailor.lint.rules import always_meets, glob_warnings, rule_warnings, unwatched_warnings
-from podtailor.policy.catalog.objects import (
-    POD_TEMPLATE,
-    POLICY_SPECS,
-    read_native_template,
-    read_policy,
-)
+from podtailor.policy.catalog.objects import POD_TEMPLATE, POLICY_SPECS, read_native_template, read_policy
 from podtailor.policy.catalog.settings import rules_that_set_gpus
-from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.devices.gpus import BUILT_IN_GPUS
 from podtailor.policy.files.config import Document
 from podtailor.policy.files.presets import PRESET_PREFIX
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.layers import Rank
 from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.globs import matches, matches_any
-from podtailor.policy.problems import Location, Problem, suggest
+from podtailor.policy.problems import Problem, suggest
 from podtailor.policy.spec import models
 from podtailor.policy.spec.profile import TASK_PROFILE
 from podtailor.policy.spec.values import IGNORED_DEFAULT
@@ -79,7 +74,7 @@ def lint_objects(
     for document in native:
         if (fragment := read_native_template(document.value).over.fragment) != Fragment():
             written = Written.at(document.value, ("template",), fragment)
-            yield from (LintFinding(document, p) for p in fragment_warnings(written, GpuSettings(), aliases))
+            yield from (LintFinding(document, p) for p in fragment_warnings(written, BUILT_IN_GPUS, aliases))
     has_history = any(rule.spec.size_from_history for file in valid for rule in file.policy.rules)
     profiles = [document for document in documents if document.kind == TASK_PROFILE]
     yield from profile_findings(profiles, namespace, is_unused=bool(known and files) and not has_history)
@@ -197,8 +192,7 @@ class _PolicyLinter:
                     yield Problem(where, f"{when}{message} in guardrails.maxResources, and is denied")
 
     def _allowed(self, what: str, field: str, known: Collection[str] | None) -> Iterator[Problem]:
-        globs = ((self.document.value.get("spec") or {}).get("guardrails") or {}).get(field)
-        if globs is None:
+        if (globs := dig(self.document.value, ("spec", "guardrails", field))) is None:
             return
         # If the files define no names at all, those are in the chart or the cluster, which lint can't see.
         for index, glob in enumerate(globs):

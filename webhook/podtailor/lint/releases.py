@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from podtailor.kube.names import quote
-from podtailor.kube.tree import Json
-from podtailor.policy.problems import InputError, Location, Problem, listing
+from podtailor.kube.tree import Json, Location
+from podtailor.policy.problems import InputError, Problem, listing
 
 # The release that first accepted each field of a policy's spec. `*` is any entry of a list or a mapping.
 # A new field needs a place here, and a test fails until it has one.

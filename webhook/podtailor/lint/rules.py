@@ -9,12 +9,13 @@ from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import TASK
 from podtailor.kube.selectors import Selector, satisfiable, selects
+from podtailor.kube.tree import Location
 from podtailor.lint.fragments import unit_warnings
 from podtailor.policy.catalog.objects import CompiledRule, Policy
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.substitution import Substitutable, labels_of
 from podtailor.policy.globs import example_of, matches
-from podtailor.policy.problems import Location, Problem, nearest, suggest
+from podtailor.policy.problems import Problem, nearest, suggest
 from podtailor.policy.spec.rule_models import CountRange, When
 
 _NAMESPACE_GLOB = re.compile(r"[-a-z0-9*?!\[\]]+")

@@ -7,7 +7,7 @@ from podtailor.kube.failures import MAX_CAUSES, Cause
 from podtailor.kube.names import quote
 from podtailor.kube.tree import Json, dig, put
 from podtailor.kube.validity import MAX_INT32
-from podtailor.policy.annotations.keys import FAILURES
+from podtailor.policy.annotations.keys import FAILURES_PATH
 from podtailor.policy.flyte import PRIMARY_CHOICE, find_primary
 from podtailor.policy.problems import InputError, suggest
 
@@ -15,7 +15,6 @@ VARIABLE = "FLYTE_ATTEMPT_NUMBER"  # counts from 0
 MAX_ATTEMPT = MAX_INT32  # the highest that a policy can name
 _LABEL = ("metadata", "labels", "attempt")  # Flyte 2's, which counts from 1
 _CAUSES = tuple(cause.value for cause in Cause)
-_NOTE = ("metadata", "annotations", FAILURES)
 
 
 def task_container(pod: Json) -> Json | None:
@@ -64,7 +63,7 @@ def _listed(note: str) -> list[str]:
 
 def noted_causes(pod: Json) -> tuple[Cause, ...]:
     """Return the causes in the pod's note, or none if the note is invalid. The engine denies such a pod."""
-    if note := dig(pod, _NOTE):
+    if note := dig(pod, FAILURES_PATH):
         with suppress(InputError):
             return read_failures(note)
     return ()
@@ -90,8 +89,8 @@ def with_attempt(pod: Json, attempt: int) -> Json:
     """
     if not 1 <= attempt <= MAX_ATTEMPT:
         raise InputError(f"an attempt is a number from 1 to {MAX_ATTEMPT}")
-    if len(causes := _listed(dig(pod, _NOTE) or "")) >= attempt:
-        pod = put(pod, _NOTE, ",".join(causes[: attempt - 1]) or None)
+    if len(causes := _listed(dig(pod, FAILURES_PATH) or "")) >= attempt:
+        pod = put(pod, FAILURES_PATH, ",".join(causes[: attempt - 1]) or None)
     container = task_container(pod)
     env = (container or {}).get("env") or []
     has_variable = any(entry.get("name") == VARIABLE for entry in env)

@@ -1,4 +1,4 @@
-"""How Flyte marks its pods, and which parts of them are its own."""
+"""How Flyte and podtailor mark pods and namespaces, and which parts of a pod no fragment may change."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,18 @@ from podtailor.kube.jobs import MAIN_CONTAINERS
 from podtailor.kube.pod_sets import ROLE_LABEL, controller_of, controller_of_pod
 from podtailor.kube.resources import LIMIT_RANGER
 from podtailor.kube.tree import Json, Path, key_of
-from podtailor.policy.held import HELD
 
 PREFIX = "podtailor.io/"
+OPT_IN_LABEL, OPT_IN_VALUES = f"{PREFIX}enabled", ("true", "audit")  # on a namespace
+# The name of Hold's label, of its scheduling gate, and of the annotation in which a replica gives its cause.
+HELD = f"{PREFIX}held"
 PRIMARY_CONTAINER = "primary_container_name"
 PRIMARY_CHOICE = f"{PREFIX}primary-container"
 COPILOT_PREFIX = "flyte-copilot-"
 DOWNLOADER = f"{COPILOT_PREFIX}downloader"
 
 _MARKS = ({"execution-id", "node-id"}, {"flyte.org/run", "flyte.org/action"})
-_OWNER_GROUPS = ("flyte.lyft.com", "flyte.org")
+FLYTE_1_GROUP, FLYTE_2_GROUP = OWNER_GROUPS = ("flyte.lyft.com", "flyte.org")  # of its pods' controllers
 _OWN_LABELS = frozenset(
     {"execution-id", "node-id", "project", "domain", "workflow-name", "task-name", "shard-key"}
     | {"interruptible", "inject-flyte-secrets", "execution-identity"}
@@ -53,7 +55,7 @@ def other_controller(metadata: Json) -> str | None:
 
 def _kind_unless_flyte(controller: str | None) -> str | None:
     kind, _, group = (controller or "").partition(".")
-    return kind if kind and group not in _OWNER_GROUPS else None
+    return kind if kind and group not in OWNER_GROUPS else None
 
 
 def is_protected(path: Path) -> bool:

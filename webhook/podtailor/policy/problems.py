@@ -6,15 +6,13 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from podtailor.kube.tree import show_path
+from podtailor.kube.tree import Location, show_path
 
 # More problems would bury the first ones, and each costs a search for the nearest known name.
 MAX_PROBLEMS = 50
 
 # difflib takes up to a millisecond for one name. Of more names, it gets those that a cheap score ranks first.
 _MAX_COMPARED = 64
-
-Location = tuple[str | int, ...]
 
 
 class Reason(StrEnum):

@@ -13,8 +13,8 @@ from podtailor.explain.subject import Subject, decided_pods, pods_in
 from podtailor.explain.trial import Trial
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.schema import CONTAINER_LISTS
-from podtailor.kube.tree import Entry, Path, show_path
-from podtailor.policy.problems import Location, Problem
+from podtailor.kube.tree import Entry, Location, Path, show_path
+from podtailor.policy.problems import Problem
 
 DIFFERENT = "Different from the stored pod"
 

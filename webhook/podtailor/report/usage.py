@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
+from podtailor.kube.tree import mapping_at
 from podtailor.policy.catalog.objects import CLUSTER_POLICY
 from podtailor.policy.files.config import Config, Document
 from podtailor.policy.flyte import task_names
@@ -155,18 +156,12 @@ def _definitions_in(document: Document, default_namespace: str) -> Iterator[Defi
     if document.kind == "PodTemplate":
         yield Definition("template", holder, *where)
     for what in ("template", "accelerator"):
-        yield from (Definition(what, name, *where) for name in _section(document, f"{what}s"))
+        names = mapping_at(document.value, ("spec", f"{what}s"))  # A stored policy may be invalid.
+        yield from (Definition(what, name, *where) for name in names)
 
 
 def _extended(documents: Iterable[Document]) -> Iterator[object]:
     """Yield the names of accelerators that others extend. Those are in use even if no pod names them."""
     for document in documents:
-        specs = _section(document, "accelerators").values()
+        specs = mapping_at(document.value, ("spec", "accelerators")).values()
         yield from (str(spec.get("extends")) for spec in specs if isinstance(spec, dict))
-
-
-def _section(document: Document, name: str) -> dict[str, object]:
-    """Return one mapping of a policy's spec, or an empty one: a policy from the cluster may be invalid."""
-    spec = document.value.get("spec")
-    section = spec.get(name) if isinstance(spec, dict) else None
-    return section if isinstance(section, dict) else {}

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from podtailor.cluster.failures.attempts import NOTE_PATH, TaskAttempt, attempt_needing_note
+from podtailor.cluster.failures.attempts import TaskAttempt, attempt_needing_note
 from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
 from podtailor.engine.budget import UNLIMITED, Budget, BudgetSpent
 from podtailor.engine.patch import make_patch
 from podtailor.engine.wording import as_message, as_warnings, one_line
-from podtailor.kube.tree import Json, put, show_path
+from podtailor.kube.tree import Json, mapping_at, put, show_path
 from podtailor.policy import held
+from podtailor.policy.annotations.keys import FAILURES_PATH
 from podtailor.policy.catalog.objects import POLICY_SPECS, read_policy
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem, Reason
@@ -92,7 +93,7 @@ class Reviewer:
         """
         obj = held.without_marks(review.object)
         if note:
-            obj = put(obj, NOTE_PATH, note)
+            obj = put(obj, FAILURES_PATH, note)
         try:
             decision = admit(obj, settings, audit=self.route is Route.AUDIT, budget=budget)
         except MalformedPod as error:
@@ -170,10 +171,7 @@ class Reviewer:
 
 
 def _outline(obj: Json) -> Json:
-    metadata = obj.get("metadata")
-    labels = metadata.get("labels") if isinstance(metadata, dict) else None
-    if not isinstance(labels, dict):
-        return {}
+    labels = mapping_at(obj, ("metadata", "labels"))
     kept = {key: labels[key][:_MAX_LABEL_LENGTH] for key in TASK_LABELS if isinstance(labels.get(key), str)}
     return {"metadata": {"labels": kept}}
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 
-from podtailor.policy.held import HELD
+from podtailor.policy.flyte import HELD
 from podtailor.server.review import Review, read_review
 
 # A body of up to this size is parsed on the event loop. The parser can't be stopped, and takes 3 ms at worst.

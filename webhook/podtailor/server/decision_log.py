@@ -4,13 +4,11 @@ import traceback
 
 from podtailor.engine.admit import Decision
 from podtailor.engine.wording import MAX_WARNING_LENGTH, one_line
+from podtailor.kube.schema import TOKEN_VOLUME
 from podtailor.kube.tree import Json
 from podtailor.policy.attempts import attempt_of, noted_causes
 from podtailor.policy.problems import Problem
 from podtailor.server.review import Review
-
-# The API server adds this volume, with a random suffix, before it calls any webhook.
-_TOKEN_VOLUME = "kube-api-access-"
 
 
 def decision_fields(review: Review, decision: Decision, operations: int, audit: bool) -> Json:
@@ -104,4 +102,4 @@ def _add_role(fields: Json, decision: Decision) -> Json:
 def _creation_id(pod: Json) -> str | None:
     """Return an id for a pod with no name yet. Unlike the review's uid, it is the same on reinvocation."""
     names: list[str] = [volume["name"] for volume in pod["spec"].get("volumes") or ()]
-    return next((name.removeprefix(_TOKEN_VOLUME) for name in names if name.startswith(_TOKEN_VOLUME)), None)
+    return next((name.removeprefix(TOKEN_VOLUME) for name in names if name.startswith(TOKEN_VOLUME)), None)

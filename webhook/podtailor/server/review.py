@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from podtailor.kube.jobs import JOB_KINDS, is_job_kind
-from podtailor.kube.tree import MAX_NESTING, Json, nests_too_deep
+from podtailor.kube.tree import MAX_NESTING, Json, mapping_at, nests_too_deep
 from podtailor.policy.problems import InputError
 
 API_VERSION = "admission.k8s.io/v1"
@@ -65,8 +65,8 @@ def review_of(review: Any) -> Review:
     if operation == "CREATE":
         obj = _object(request, "object", "request.")
     else:
-        obj = _mapping(request.get("oldObject" if operation == "DELETE" else "object"))
-    metadata = _mapping(obj.get("metadata"))
+        obj = mapping_at(request, ("oldObject" if operation == "DELETE" else "object",))
+    metadata = mapping_at(obj, ("metadata",))
     return Review(
         uid,
         kind,
@@ -88,10 +88,6 @@ def _text(holder: Json, name: str, parents: str) -> str:
     if not isinstance(value := holder.get(name), str) or not value:
         raise BadReview(f"{parents}{name} must be a string that is not empty")
     return value
-
-
-def _mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def allowing(uid: str, patch: Sequence[Json] = (), warnings: Sequence[str] = ()) -> bytes:

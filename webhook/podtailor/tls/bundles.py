@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 from cryptography import x509
 
-from podtailor.cluster.client import STRATEGIC_MERGE, Client, Json
+from podtailor.cluster.client import STRATEGIC_MERGE, Client
+from podtailor.cluster.installed import REGISTRATION
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, Resource
+from podtailor.kube.tree import Json
 from podtailor.tls.authority import read_certificates, write_certificates
 
 log = logging.getLogger(__name__)
 
-WEBHOOK_CONFIGURATION = "00-podtailor"
 CONFIGURATION_KINDS = MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 
 Bundle = list[x509.Certificate]
@@ -21,8 +22,8 @@ Bundle = list[x509.Certificate]
 def bundles_of(configuration: Json) -> dict[str, Bundle]:
     """Return each webhook's caBundle, by the webhook's name."""
     return {
-        webhook["name"]: read_certificates(base64.b64decode(webhook["clientConfig"].get("caBundle", "")))
-        for webhook in configuration.get("webhooks", [])
+        webhook["name"]: read_certificates(base64.b64decode(webhook["clientConfig"].get("caBundle") or ""))
+        for webhook in configuration.get("webhooks") or ()
     }
 
 
@@ -37,7 +38,7 @@ def rewrite_bundles(
     ]
     if patches:
         patch = {**unless_changed(configuration), "webhooks": patches}
-        client.patch(resource, WEBHOOK_CONFIGURATION, patch, content_type=STRATEGIC_MERGE)
+        client.patch(resource, REGISTRATION, patch, content_type=STRATEGIC_MERGE)
         log.info("wrote caBundle", extra={"kind": resource.kind})
     return bool(patches)
 

@@ -8,8 +8,9 @@ import logging
 import threading
 
 from podtailor.cluster.client import ApiError, Client
+from podtailor.cluster.installed import REGISTRATION
 from podtailor.tls.authority import is_self_managed, read_certificates
-from podtailor.tls.bundles import CONFIGURATION_KINDS, WEBHOOK_CONFIGURATION, Bundle, rewrite_bundles
+from podtailor.tls.bundles import CONFIGURATION_KINDS, Bundle, rewrite_bundles
 from podtailor.tls.rotation import Lifetimes
 from podtailor.tls.serving import ServingCertificate
 
@@ -36,7 +37,7 @@ class OldCaRemover:
     def _remove(self) -> bool:
         changed = False
         for resource in CONFIGURATION_KINDS:
-            configuration = self._client.get(resource, WEBHOOK_CONFIGURATION)
+            configuration = self._client.get(resource, REGISTRATION)
             changed |= rewrite_bundles(self._client, resource, configuration, self._without_old_cas)
         return changed
 

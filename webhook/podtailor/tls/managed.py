@@ -13,24 +13,14 @@ from collections.abc import Callable
 
 from cryptography import x509
 
-from podtailor.cluster.client import ApiError, Client, Json
+from podtailor.cluster.client import ApiError, Client
+from podtailor.cluster.installed import REGISTRATION
 from podtailor.cluster.resources import SECRETS
 from podtailor.cluster.watch import WatchedObject
+from podtailor.kube.tree import Json
 from podtailor.tls import rotation
-from podtailor.tls.authority import (
-    Authority,
-    read_authorities,
-    write_certificates,
-    write_keys,
-)
-from podtailor.tls.bundles import (
-    CONFIGURATION_KINDS,
-    WEBHOOK_CONFIGURATION,
-    Bundle,
-    bundles_of,
-    rewrite_bundles,
-    unless_changed,
-)
+from podtailor.tls.authority import Authority, read_authorities, write_certificates, write_keys
+from podtailor.tls.bundles import CONFIGURATION_KINDS, Bundle, bundles_of, rewrite_bundles, unless_changed
 from podtailor.tls.serving import ServingCertificate
 
 log = logging.getLogger(__name__)
@@ -76,7 +66,7 @@ class ManagedCertificates:
         self._changed = threading.Event()
         self._secret = WatchedObject(client, SECRETS, secret, namespace, self._changed.set)
         self._configurations = [
-            WatchedObject(client, resource, WEBHOOK_CONFIGURATION, "", self._changed.set)
+            WatchedObject(client, resource, REGISTRATION, "", self._changed.set)
             for resource in CONFIGURATION_KINDS
         ]
         self.watches = [watched.watch for watched in (self._secret, *self._configurations)]

@@ -3,7 +3,7 @@
 import re
 
 from podtailor.cli.catalog.sections import Section
-from podtailor.cli.console import printable
+from podtailor.kube.names import printable
 
 # What starts markup within a line, and what wikis turn into links, mentions, emoji or formulas.
 _SPECIAL = re.compile(r"[\\`*_{}\[\]<>|&~#!$@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)

@@ -1,7 +1,7 @@
 """Checks that each caBundle trusts the certificate in the replicas' Secret, and no retired CA."""
 
 import base64
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from cryptography import x509
@@ -14,9 +14,8 @@ from podtailor.cluster.resources import SECRETS, VALIDATING_WEBHOOKS
 from podtailor.kube.tree import dig
 from podtailor.policy.problems import listing
 from podtailor.tls.authority import expiry, is_self_managed, read_certificates
+from podtailor.tls.bundles import Bundle, bundles_of
 from podtailor.tls.managed import CERTIFICATES_KEY
-
-Certificates = Sequence[x509.Certificate]
 
 # podtailor and cert-manager renew with a third of the lifetime left. At a tenth, renewal has failed.
 _OVERDUE = 0.1
@@ -137,21 +136,18 @@ def _injected_from(cluster: Cluster) -> str:
     return str(dig(cluster.registration, ("metadata", "annotations", _INJECTED)) or "")
 
 
-def _bundles(cluster: Cluster) -> dict[str, Certificates]:
-    return {
-        webhook["name"]: read_certificates(base64.b64decode(webhook["clientConfig"].get("caBundle") or ""))
-        for configuration in (cluster.registration, cluster.find(VALIDATING_WEBHOOKS, REGISTRATION) or {})
-        for webhook in configuration.get("webhooks") or ()
-    }
+def _bundles(cluster: Cluster) -> dict[str, Bundle]:
+    validating = cluster.find(VALIDATING_WEBHOOKS, REGISTRATION) or {}
+    return bundles_of(cluster.registration) | bundles_of(validating)
 
 
-def _stored(cluster: Cluster, secret: str, key: str) -> Certificates:
+def _stored(cluster: Cluster, secret: str, key: str) -> Bundle:
     return read_certificates(
         base64.b64decode(dig(cluster.find(SECRETS, secret, cluster.namespace), ("data", key)) or "")
     )
 
 
-def _leads_to(chain: Certificates, bundle: Certificates) -> bool:
+def _leads_to(chain: Bundle, bundle: Bundle) -> bool:
     """Return whether the chain leads to a CA of the bundle that is valid now."""
     # Not `x509.verification`, whose rules for the public web refuse CAs that the API server accepts.
     trusted = list(filter(_is_current, bundle))

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from podtailor.cli.sources import Sources
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import NODES, Installed, refusal_of
-from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, PODS, POLICIES
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.catalog.catalog import KINDS, Catalog
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.files.config import Document, Source
+from podtailor.policy.flyte import OPT_IN_LABEL, OPT_IN_VALUES
 
 FLYTE_1_PODS = "execution-id,node-id"
 FLYTE_2_PODS = "flyte.org/run,flyte.org/action,!execution-id"  # so that no pod is in both lists

@@ -6,12 +6,11 @@ from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import refusal_of
-from podtailor.cluster.mirror import OPT_IN_VALUES
 from podtailor.cluster.resources import PODS
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations.keys import APPLIED
-from podtailor.policy.flyte import PREFIX
+from podtailor.policy.annotations.keys import APPLIED_PATH
+from podtailor.policy.flyte import OPT_IN_VALUES, PREFIX
 
 # The API server refuses this spelling, so only podtailor can get the pod through. A GPU would need quota.
 _MISSPELT = "CPU"
@@ -57,7 +56,7 @@ def _try_in(cluster: Cluster, namespace: str, *, is_audit: bool) -> Finding:
         pod = cluster.client.create(PODS, _task_pod(is_audit), namespace, dry_run=True)
     except ApiError as error:
         return _refused(namespace, error)
-    record = Record.read(dig(pod, ("metadata", "annotations", APPLIED)))
+    record = Record.read(dig(pod, APPLIED_PATH))
     if record and (record.audit if is_audit else record.changes):
         done = "with an audit of what would change" if is_audit else f"repaired: {_MISSPELT} became cpu"
         return Finding(Status.OK, f"A pod in {namespace} came back {done}.")

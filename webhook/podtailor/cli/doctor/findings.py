@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import REGISTRATION, refusal_of
-from podtailor.cluster.mirror import OPT_IN_LABEL
 from podtailor.kube.tree import Json
+from podtailor.policy.flyte import OPT_IN_LABEL
 
 RESTORE = "Restore it with `helm upgrade` (docs/reference/operations.md)."
 

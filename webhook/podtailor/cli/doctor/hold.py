@@ -11,7 +11,8 @@ from podtailor.cluster.held import JOBS
 from podtailor.cluster.installed import refusal_of
 from podtailor.cluster.resources import PODS, Resource
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.held import HELD, HELD_SELECTOR
+from podtailor.policy.flyte import HELD
+from podtailor.policy.held import HELD_SELECTOR
 from podtailor.policy.problems import listing
 
 _HOLD_POLICY = "podtailor-hold"

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Status, opt_in_command
-from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
 from podtailor.kube.tree import dig
 from podtailor.policy.annotations.keys import APPLIED
-from podtailor.policy.flyte import PREFIX
+from podtailor.policy.flyte import OPT_IN_LABEL, OPT_IN_VALUES, PREFIX
 from podtailor.policy.problems import listing
 
 

@@ -8,14 +8,13 @@ from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import Finding, Status
 from podtailor.cli.yaml_writer import to_yaml
-from podtailor.cluster.mirror import OPT_IN_VALUES
 from podtailor.explain.record.reader import read_record
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import LIMIT_RANGER, SIDES, read_limit_ranger
 from podtailor.kube.tree import Entry, Json, dig
 from podtailor.policy.catalog.objects import API_VERSION, NAMESPACE_POLICY
 from podtailor.policy.catalog.scopes import PROJECT, label_of
-from podtailor.policy.flyte import find_primary
+from podtailor.policy.flyte import OPT_IN_VALUES, find_primary
 
 Size = tuple[tuple[str, str], ...]  # each resource, with its amount as the API server spells it
 

@@ -7,7 +7,7 @@ from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
 from podtailor.cluster.client import ApiError
-from podtailor.cluster.mirror import OPT_IN_LABEL, OPT_IN_VALUES
+from podtailor.cluster.mirror import OPTED_IN
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POLICIES
 from podtailor.cluster.status import NOT_ENABLED, VALID, PolicyVersion
 from podtailor.policy.catalog.fault import Fault, Stops
@@ -92,9 +92,8 @@ def _idle_namespace_policies(cluster: Cluster) -> Iterator[Finding]:
 
 def _idle_cluster_policies(cluster: Cluster) -> Iterator[Finding]:
     """Report cluster policies that select no opted-in namespace. Even with -n, that takes them all."""
-    selector = {"labelSelector": f"{OPT_IN_LABEL} in ({','.join(OPT_IN_VALUES)})"}
     idle = [policy for policy in cluster.catalog.policies("") if not policy.problems]
-    opted_in = [each["metadata"] for each in cluster.client.list(NAMESPACES, "", selector).items]
+    opted_in = [each["metadata"] for each in cluster.client.list(NAMESPACES, "", OPTED_IN).items]
     for policy in idle if opted_in else ():
         if not any(policy.selects(each["name"], each["labels"]) for each in opted_in):
             yield Finding(

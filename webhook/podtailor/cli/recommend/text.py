@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from podtailor.cli.console import console, counted, say
-from podtailor.cli.page import Page
+from podtailor.cli.page import Cell, Page
 from podtailor.history.method import MIN_RUNS
 from podtailor.history.runs import DAY_SECONDS
 from podtailor.history.savings import Estimate, Hours, by_gain, total
@@ -12,8 +12,6 @@ from podtailor.policy.spec.profile import rounded_memory
 MAX_SAVERS = 15
 MAX_GROWERS = 10
 _BAR_CELLS = 20
-
-Part = str | tuple[str, str]  # text, with its style
 
 
 def print_estimates(estimates: Sequence[Estimate], seconds: int, *, suggest_next_step: bool = False) -> None:
@@ -62,7 +60,7 @@ def _print_task(estimate: Estimate) -> None:
     place = f"{task.project}/{task.domain}"
     if task.namespace != f"{task.project}-{task.domain}":
         place += f" in {task.namespace}"
-    notes: list[Part] = [(f", {estimate.kills:,} killed", "red")] if estimate.kills else []
+    notes: list[Cell] = [(f", {estimate.kills:,} killed", "red")] if estimate.kills else []
     say((task.name, "bold cyan"), (f"  {place}, {counted(estimate.runs, 'run')}", "dim"), *notes)
 
     peak = max((run.peak_bytes for run in estimate.history), default=0)
@@ -115,7 +113,7 @@ def _cells() -> tuple[tuple[str, str], ...]:
     return tuple(zip(characters, ("cyan", "cyan", "green", "yellow"), strict=True))
 
 
-def _bar(used: float, before: float, after: float) -> list[Part]:
+def _bar(used: float, before: float, after: float) -> list[Cell]:
     """Draw the larger of the two requests, divided at what was used and at the smaller request."""
     whole = max(before, after) or 1
     common = round(_BAR_CELLS * min(before, after) / whole)

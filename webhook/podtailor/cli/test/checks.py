@@ -18,10 +18,10 @@ from podtailor.kube.names import quote
 from podtailor.kube.placement import Placement
 from podtailor.kube.resources import SIDES
 from podtailor.kube.schema import CONTAINER_LISTS, STRUCTS
-from podtailor.kube.tree import Json, dig
+from podtailor.kube.tree import Json, Location, dig
 from podtailor.lint.fragments import in_words
 from podtailor.policy.held import without_marks
-from podtailor.policy.problems import Invalid, Location, Problem, listing, suggest
+from podtailor.policy.problems import Invalid, Problem, listing, suggest
 
 # Prefixes of the tolerations, the volume and the mount that an API server adds to every pod.
 _ADDED_BY_THE_API_SERVER = ("node.kubernetes.io/", "kube-api-access", "/var/run/secrets")

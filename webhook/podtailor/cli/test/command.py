@@ -8,13 +8,14 @@ from xml.etree import ElementTree
 
 import click
 
-from podtailor.cli.console import printable, say, warn
+from podtailor.cli.console import say, warn
 from podtailor.cli.diff import print_diff
 from podtailor.cli.options import source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.test.checks import CaseResult, judge
 from podtailor.cli.test.configuration import CaseConfiguration
 from podtailor.cli.test.prepare import prepare
+from podtailor.kube.names import printable
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import SUFFIXES, Config, Document, Source, find_files
 from podtailor.policy.problems import InputError, Invalid, Problem

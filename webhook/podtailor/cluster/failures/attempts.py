@@ -4,12 +4,9 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from podtailor.kube.tree import Json, dig
-from podtailor.policy.annotations.keys import FAILURES
+from podtailor.policy.annotations.keys import FAILURES_PATH
 from podtailor.policy.attempts import attempt_of
-
-NOTE_PATH = ("metadata", "annotations", FAILURES)
-
-_FLYTE1_GROUP, _FLYTE2_GROUP = "flyte.lyft.com", "flyte.org"
+from podtailor.policy.flyte import FLYTE_1_GROUP, FLYTE_2_GROUP, OWNER_GROUPS
 
 
 class TaskAttempt(NamedTuple):
@@ -24,10 +21,10 @@ def task_attempt(namespace: str, pod: Json) -> TaskAttempt | None:
     metadata = pod["metadata"]
     owner: Json = next((each for each in metadata.get("ownerReferences") or () if each.get("controller")), {})
     group = owner.get("apiVersion", "").partition("/")[0]
-    if group not in (_FLYTE1_GROUP, _FLYTE2_GROUP):
+    if group not in OWNER_GROUPS:
         return None
     number, stem = attempt_of(pod), ""
-    if group == _FLYTE1_GROUP:
+    if group == FLYTE_1_GROUP:
         # The owner is the whole execution, and `node-id` repeats under different parents. Only the name,
         # STEM-N, is unique to a task. Flyte hashes a long name whole, which leaves nothing to go by.
         stem, _, suffix = metadata.get("name", "").rpartition("-")
@@ -35,13 +32,13 @@ def task_attempt(namespace: str, pod: Json) -> TaskAttempt | None:
             return None
     # With the namespace in it, a pod that copies another namespace's owner can't change that task's note.
     task = blake2b(f"{namespace}/{owner['uid']}/{stem}".encode(), digest_size=16).digest()
-    return TaskAttempt(task, number, can_repeat=group == _FLYTE2_GROUP)
+    return TaskAttempt(task, number, can_repeat=group == FLYTE_2_GROUP)
 
 
 def attempt_needing_note(namespace: str, obj: Json) -> TaskAttempt | None:
     """Return the attempt of a new pod that may follow a failure, and has no note yet. Otherwise None."""
     try:
-        if obj.get("kind", "Pod") != "Pod" or dig(obj, NOTE_PATH) is not None:
+        if obj.get("kind", "Pod") != "Pod" or dig(obj, FAILURES_PATH) is not None:
             return None
         attempt = task_attempt(namespace, obj)
     except (TypeError, AttributeError, LookupError):  # The engine says what is malformed.

@@ -4,10 +4,11 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from podtailor.cluster.client import Listing
-from podtailor.cluster.failures.attempts import NOTE_PATH, TaskAttempt, task_attempt
+from podtailor.cluster.failures.attempts import TaskAttempt, task_attempt
 from podtailor.cluster.resources import Resource
 from podtailor.kube.failures import MAX_CAUSES, Cause, cause_of
 from podtailor.kube.tree import Json, dig
+from podtailor.policy.annotations.keys import FAILURES_PATH
 from podtailor.policy.attempts import task_container
 
 # Past this many tasks, the one whose pod changed longest ago is forgotten.
@@ -77,7 +78,7 @@ class FailureMemory:
 
 def _earlier_causes(pod: Json, attempt: TaskAttempt) -> tuple[Cause, ...]:
     """Read a pod's own note, adding Unknown for each earlier attempt that it doesn't account for."""
-    note = dig(pod, NOTE_PATH)
+    note = dig(pod, FAILURES_PATH)
     names = note.rsplit(",", MAX_CAUSES)[-MAX_CAUSES:] if note else []
     # A pod in an audited namespace can be stored with any note. Passing that on could get its retry denied.
     causes = tuple(_CAUSES_BY_NAME.get(name.strip(), Cause.UNKNOWN) for name in names)

@@ -8,7 +8,7 @@ from podtailor.cluster.failures.attempts import TaskAttempt
 from podtailor.cluster.failures.memory import FailureMemory, Note
 from podtailor.cluster.resources import PODS
 from podtailor.cluster.watch import Watch
-from podtailor.policy.held import HELD
+from podtailor.policy.flyte import HELD
 
 # Flyte deletes a failed pod and creates the next one at once, so the review can overtake the watch.
 MAX_WAIT_SECONDS = 0.2

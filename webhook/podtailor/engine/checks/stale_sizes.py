@@ -9,7 +9,7 @@ from podtailor.engine.plan import Plan
 from podtailor.kube.jobs import FixedMemory
 from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
 from podtailor.kube.resources import limit_or_request
-from podtailor.kube.tree import Entry, Json, Path, dig
+from podtailor.kube.tree import Entry, Json, Path, dig, find
 from podtailor.policy.fragments.merge_rules import IDENTITIES
 
 _PROCESS_VARIABLES = ("NPROC_PER_NODE", "PET_NPROC_PER_NODE")  # Flyte 2's, and torchrun's own
@@ -27,14 +27,14 @@ def warn_of_stale_sizes(draft: Draft, plan: Plan) -> None:
     if role and role.fixed_memory:
         _check_fixed_memory(draft, plan.primary, role.fixed_memory)
     if pod_set and pod_set.spec.is_ray_node:
-        _check_object_store(draft, plan.primary, _find(pod_set.entry, _OBJECT_STORE))
+        _check_object_store(draft, plan.primary, find(pod_set.entry, _OBJECT_STORE))
 
 
 def _process_counts(draft: Draft, primary: Container) -> Iterator[tuple[Path, Any]]:
     """Yield each field that may say how many processes the pod starts, with its value."""
     pod_set = draft.request.pod_set
     if pod_set and pod_set.always_computes:
-        yield from ((path, _find(pod_set.job, path)) for path in pod_set.spec.process_counts)
+        yield from ((path, find(pod_set.job, path)) for path in pod_set.spec.process_counts)
     for entry in draft.current(primary).get("env") or ():
         if entry.get("name") in _PROCESS_VARIABLES:
             yield (*primary.path, "env", Entry(entry["name"])), entry.get("value")
@@ -92,10 +92,3 @@ def _milli(written: Any) -> int:
         return parse_quantity(written).milli
     except QuantityError:
         return 0
-
-
-def _find(node: Any, path: Path) -> Any:
-    """Return the value at the path, or None. A job's CRD may have no schema, so any shape can arrive."""
-    for step in path:
-        node = node.get(step) if isinstance(node, dict) else None
-    return node

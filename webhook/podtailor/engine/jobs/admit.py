@@ -18,7 +18,7 @@ from podtailor.engine.wording import as_message, as_warnings
 from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, put
 from podtailor.policy import flyte
-from podtailor.policy.annotations.keys import APPLIED
+from podtailor.policy.annotations.keys import APPLIED, APPLIED_PATH
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem
 
@@ -127,7 +127,7 @@ def _audited(pod: Json, arrived: Json) -> Json:
     record = annotations.get(APPLIED)
     if record is None and any(key.startswith(flyte.PREFIX) for key in annotations):
         record = Record().write(MAX_BYTES)
-    return put(arrived, ("metadata", "annotations", APPLIED), record) if record else arrived
+    return put(arrived, APPLIED_PATH, record) if record else arrived
 
 
 def _by_roles(roles: Sequence[RoleDecision], part: Callable[[Decision], Iterable[T]]) -> list[tuple[T, str]]:

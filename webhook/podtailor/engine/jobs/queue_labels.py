@@ -7,14 +7,13 @@ from podtailor.engine.decision import RoleDecision
 from podtailor.engine.ledger import Field
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, Path, dig, put, show_path
-from podtailor.policy.annotations.keys import APPLIED
+from podtailor.policy.annotations.keys import APPLIED_PATH
 from podtailor.policy.catalog.objects import CLUSTER_POLICY
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.fragments.layers import POD, Layer, Rank
 from podtailor.policy.problems import listing
 
 _KUEUE = "kueue.x-k8s.io/"
-_RECORD = ("metadata", "annotations", APPLIED)
 
 
 class QueueLabels(NamedTuple):
@@ -76,7 +75,7 @@ def with_labels(job: Json, fields: dict[Path, Field], settings: Settings) -> Jso
     """Return the job with these labels, and with a record of them in its own annotations."""
     for path, field in fields.items():
         job = put(job, path, field.value)
-    record = Record.read(dig(job, _RECORD)) or Record()
+    record = Record.read(dig(job, APPLIED_PATH)) or Record()
     record.policies = list(map(str, settings.origins))
     record.add(fields, ())
     return record.written_on(job)

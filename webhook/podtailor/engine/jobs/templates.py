@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from podtailor.kube.jobs import JobKind
-from podtailor.kube.pod_sets import COMPUTES_LABEL, ROLE_LABEL, Location, PodSet
+from podtailor.kube.pod_sets import COMPUTES_LABEL, ROLE_LABEL, PodSet
 from podtailor.kube.schema import CONTAINER_LISTS
-from podtailor.kube.tree import Json, dig, put
+from podtailor.kube.tree import Json, Location, dig, put
 
 
 def as_pod(job: Json, kind: JobKind, pod_set: PodSet) -> Json:

@@ -8,7 +8,7 @@ from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
 from podtailor.kube.resources import SIDES, amounts
-from podtailor.policy.annotations.keys import GROWN_FROM
+from podtailor.policy.annotations.keys import GROWN_FROM, GROWN_FROM_PATH
 from podtailor.policy.fragments.merge_rules import Assign
 
 Amounts = dict[str, dict[str, Quantity]]  # side → resource → amount
@@ -23,7 +23,7 @@ def note_edit(before: Amounts) -> Assign:
         for name, amount in listed.items():
             note.setdefault(name, {})[side] = amount.text
     text = orjson.dumps(note, option=orjson.OPT_SORT_KEYS).decode()
-    return Assign(("metadata", "annotations", GROWN_FROM), "any", text)
+    return Assign(GROWN_FROM_PATH, "any", text)
 
 
 def read_note(draft: Draft, primary: Container, names: Collection[str]) -> Amounts:

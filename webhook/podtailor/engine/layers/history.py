@@ -6,7 +6,7 @@ from podtailor.engine import gpus
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.engine.layers.headroom import Headroom
-from podtailor.engine.layers.history_note import NOTE_PATH, RESOURCES, SizingNote, read_note
+from podtailor.engine.layers.history_note import RESOURCES, SizingNote, read_note
 from podtailor.engine.layers.preview import preview
 from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan, Sizing
@@ -15,7 +15,7 @@ from podtailor.kube.quantity import Quantity, from_milli, parse_quantity
 from podtailor.kube.resources import SIDES, amounts
 from podtailor.kube.tree import Json, dig
 from podtailor.policy import flyte
-from podtailor.policy.annotations.keys import SIZED_FROM
+from podtailor.policy.annotations.keys import SIZED_FROM, SIZED_FROM_PATH
 from podtailor.policy.attempts import causes_of
 from podtailor.policy.catalog.objects import CompiledRule
 from podtailor.policy.fragments.fragment import ContainerFragment, Fragment
@@ -149,7 +149,7 @@ def _layers(
         by_rule.setdefault(rules.get(name, last), {}).setdefault(side, {})[name] = amount
     edits = [Assign(("metadata", "labels", ASKED_LABEL), "any", asked)]
     if note or SIZED_FROM in draft.annotations:
-        edits.append(Assign(NOTE_PATH, "any", note))
+        edits.append(Assign(SIZED_FROM_PATH, "any", note))
     return [
         Layer(
             Rank.HISTORY,

@@ -12,11 +12,9 @@ import orjson
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import SIDES
 from podtailor.kube.tree import Json
-from podtailor.policy.annotations.keys import SIZED_FROM
 from podtailor.policy.spec.profile import rounded_memory
 
 RESOURCES = ("cpu", "memory")
-NOTE_PATH = ("metadata", "annotations", SIZED_FROM)
 
 _MAX_LENGTH = 2048  # nine quantities of 64 characters, a profile's name, and their keys
 

@@ -2,13 +2,13 @@
 
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
+from podtailor.kube.schema import TOKEN_VOLUME
 from podtailor.kube.tree import Json
 from podtailor.policy.fragments.layers import Layer, consequence_of
 
 # A field → the fields that the API server computes from it. It refuses a pod in which they are stale.
 _COMPUTED = {"priorityClassName": ("priority", "preemptionPolicy"), "runtimeClassName": ("overhead",)}
 _CAUSES = (*_COMPUTED, "serviceAccountName", "automountServiceAccountToken")
-_TOKEN_VOLUME = "kube-api-access-"
 
 
 def drop_stale_fields(draft: Draft, plan: Plan) -> None:
@@ -33,4 +33,4 @@ def _follow(draft: Draft, plan: Plan, name: str, layer: Layer) -> None:
 
 
 def _is_token(volume_or_mount: Json) -> bool:
-    return (volume_or_mount.get("name") or "").startswith(_TOKEN_VOLUME)
+    return (volume_or_mount.get("name") or "").startswith(TOKEN_VOLUME)

@@ -7,13 +7,12 @@ from enum import StrEnum
 from podtailor.explain.record.reader import Applied
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.catalog.objects import origin_of
+from podtailor.policy.catalog.objects import POD_TEMPLATE, origin_of
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
 
 FILES = "files"  # In `Present.unread`, this stands for the server's own --config files.
 
-_TEMPLATE = "PodTemplate"
 _DIGEST_LENGTH = 8  # A version of this length is a digest, since no generation has so many digits.
 
 Key = tuple[str, str]  # an object's kind and name
@@ -68,7 +67,7 @@ def drift_since(record: Applied | None, stored: Json, present: Present) -> list[
     def drift_of(key: Key, version: str) -> Drift:
         kind, name, is_digest = key[0], "/".join(key), len(version) == _DIGEST_LENGTH
         # A policy with a digest came from a file. A PodTemplate has one wherever it came from.
-        places = {kind} if not is_digest else {FILES, kind} if kind == _TEMPLATE else {FILES}
+        places = {kind} if not is_digest else {FILES, kind} if kind == POD_TEMPLATE else {FILES}
         if (obj := present.objects.get(key)) is None:
             return Drift(name, State.UNKNOWN if places & present.unread else State.DELETED, version, None)
         now = origin_of(obj).version
@@ -76,7 +75,7 @@ def drift_since(record: Applied | None, stored: Json, present: Present) -> list[
             state = State.REPLACED
         elif now != version:
             state = State.CHANGED
-        elif kind != _TEMPLATE and key not in selecting and "Namespace" not in present.unread:
+        elif kind != POD_TEMPLATE and key not in selecting and "Namespace" not in present.unread:
             state = State.DESELECTED
         else:
             state = State.UNCHANGED

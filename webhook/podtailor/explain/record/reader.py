@@ -11,10 +11,8 @@ from typing import Any, NamedTuple
 from podtailor.engine.record import Record
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.tree import Entry, Json, Path, dig
-from podtailor.policy.annotations.keys import APPLIED
+from podtailor.policy.annotations.keys import APPLIED_PATH
 from podtailor.policy.fragments.layers import LayerId, LayerKind, Origin
-
-APPLIED_PATH = ("metadata", "annotations", APPLIED)
 
 _ORIGIN = r"(\w+)/([^\s()@]+)@(\w+)"
 _WITH_ORIGIN = re.compile(rf"(.+) \({_ORIGIN}\)", re.DOTALL)

@@ -10,7 +10,7 @@ from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.jobs.templates import put_at, with_pod, with_role
 from podtailor.engine.record import TOO_LONG
 from podtailor.explain.record.provenance import affinity_label, fields_of
-from podtailor.explain.record.reader import APPLIED_PATH, Change, has_record, read_condition, read_record
+from podtailor.explain.record.reader import Change, has_record, read_condition, read_record
 from podtailor.explain.subject import is_only_checked
 from podtailor.kube.jobs import is_job
 from podtailor.kube.node_fit import NODE_NAME
@@ -18,17 +18,13 @@ from podtailor.kube.placement import ANY_NODE, TERMS_PATH, Placement, Term
 from podtailor.kube.pod_sets import role_of_pod
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.tree import Entry, Json, Path, dig, put, show_field
-from podtailor.policy.annotations.keys import GROWN_FROM, SIZED_FROM
+from podtailor.policy.annotations.keys import APPLIED_PATH, GROWN_FROM_PATH, SIZED_FROM_PATH
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.fragments.merge_rules import identity_of
 from podtailor.policy.redaction import HIDDEN
 from podtailor.policy.spec.profile import ASKED_LABEL
 
-_SIZING_MARKS = (
-    ("metadata", "annotations", GROWN_FROM),
-    ("metadata", "annotations", SIZED_FROM),
-    ("metadata", "labels", ASKED_LABEL),
-)
+_SIZING_MARKS = (GROWN_FROM_PATH, SIZED_FROM_PATH, ("metadata", "labels", ASKED_LABEL))
 
 
 class Rewound(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import Role
 from podtailor.kube.quantity import QuantityError
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.policy.annotations.keys import ENTRY_KEYS, ON_RETRY, ROLES, SETTINGS, SIZING_KEYS, TASKS
 from podtailor.policy.annotations.values import listed_names, structured, template_names
 from podtailor.policy.flyte import PREFIX
@@ -163,7 +163,7 @@ class ValueSelector:
                 values[key] = WrittenValue(f"{holder.source}[{name}].{key}", value, holder.is_from_roles)
         return values
 
-    def _refuse(self, holder: WrittenValue, path: tuple[str | int, ...], message: str) -> None:
+    def _refuse(self, holder: WrittenValue, path: Location, message: str) -> None:
         self.problems.append(Problem(path, message, holder.source, Reason.ANNOTATION))
 
 

@@ -42,6 +42,10 @@ GROWN_FROM = f"{PREFIX}grown-from"
 SIZED_FROM = f"{PREFIX}sized-from"
 FAILURES = f"{PREFIX}failures"
 NOTES = frozenset({APPLIED, GROWN_FROM, SIZED_FROM, FAILURES})
+APPLIED_PATH = ("metadata", "annotations", APPLIED)
+GROWN_FROM_PATH = ("metadata", "annotations", GROWN_FROM)
+SIZED_FROM_PATH = ("metadata", "annotations", SIZED_FROM)
+FAILURES_PATH = ("metadata", "annotations", FAILURES)
 
 AUTHOR_KEYS = (*SETTINGS, *ENTRY_KEYS)
 SIZING_KEYS = tuple(key for key, setting in SETTINGS.items() if setting.is_size)

@@ -6,7 +6,7 @@ from typing import Any
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import amount_fault, name_fault
-from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.devices.gpus import BUILT_IN_GPUS
 from podtailor.policy.files.text import read_annotation_text
 from podtailor.policy.fragments.fragment import Fragment, read_fragment
 from podtailor.policy.fragments.schema_reader import Dialect
@@ -49,7 +49,7 @@ def accelerators(value: Any) -> str:
 
 def resource_names(value: Any) -> tuple[str, ...]:
     names = listed_names(value)
-    for fault in filter(None, map(name_fault, map(GpuSettings().proper_name, names))):
+    for fault in filter(None, map(name_fault, map(BUILT_IN_GPUS.proper_name, names))):
         raise InputError(fault)
     return names
 

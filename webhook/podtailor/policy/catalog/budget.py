@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, find
 from podtailor.policy.catalog.fault import Fault, Stops
 from podtailor.policy.catalog.objects import NAMESPACE_POLICY, POD_TEMPLATE, Policy
 from podtailor.policy.globs import lookup_cost
@@ -31,8 +31,7 @@ class Usage(NamedTuple):
     @classmethod
     def of(cls, obj: Json, body: bytes) -> "Usage":
         """Return the usage of one object, which may be invalid. `body` is from `essentials`."""
-        spec = obj.get("spec")
-        lists = [spec.get("projects"), spec.get("domains")] if isinstance(spec, dict) else []
+        lists = find(obj, ("spec", "projects")), find(obj, ("spec", "domains"))
         globs = (glob for listed in lists if isinstance(listed, list) for glob in listed)
         return cls(1, len(body), sum(lookup_cost(glob) for glob in globs if isinstance(glob, str)))
 

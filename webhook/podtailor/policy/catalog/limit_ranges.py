@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
-from podtailor.kube.tree import Json
-from podtailor.policy.problems import Invalid, Location, Problem, suggest
+from podtailor.kube.tree import Json, Location
+from podtailor.policy.problems import Invalid, Problem, suggest
 
 LIMIT_RANGE = "LimitRange"
 

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from podtailor.kube.selectors import selects
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.policy.catalog.scopes import Scope
 from podtailor.policy.devices.accelerators import PolicyAccelerators
 from podtailor.policy.devices.gpus import standard_name
@@ -18,7 +18,7 @@ from podtailor.policy.fragments.schema_reader import Dialect
 from podtailor.policy.fragments.substitution import labels_of, marked
 from podtailor.policy.globs import matches_any
 from podtailor.policy.lazy import LazyMapping, PackedEntries, lazy, pack, pack_entries
-from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem
 from podtailor.policy.spec import models, rule_models
 from podtailor.policy.spec.validation import validate_spec
 from podtailor.policy.spec.values import read_template

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import orjson
 
-from podtailor.kube.tree import Json, dig
+from podtailor.kube.tree import Json, find
 from podtailor.policy.globs import GlobIndex, example_of, matches_any
 from podtailor.policy.lazy import lazy, pack
 from podtailor.policy.spec.models import PolicySpec
@@ -51,10 +51,7 @@ def _selects(globs: tuple[str, ...], value: str | None) -> bool:
 
 def label_of(manifest: Json, key: str) -> str | None:
     """Return one of the object's labels. A malformed object has none, and the engine says what is wrong."""
-    try:
-        value = dig(manifest, ("metadata", "labels", key))
-    except AttributeError:
-        return None
+    value = find(manifest, ("metadata", "labels", key))
     return value[:MAX_VALUE_LENGTH] if isinstance(value, str) else None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from podtailor.kube.quantity import Quantity
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.policy.catalog.fault import Fault
 from podtailor.policy.catalog.limit_ranges import LimitRangeItem
 from podtailor.policy.catalog.native_templates import NativeTemplates
@@ -18,7 +18,7 @@ from podtailor.policy.devices.vendors import MODEL_LABELS, NVIDIA, SHARES
 from podtailor.policy.fragments.layers import Layer, Origin
 from podtailor.policy.fragments.substitution import labels_of
 from podtailor.policy.lazy import lazy
-from podtailor.policy.problems import Location, Problem, Reason
+from podtailor.policy.problems import Problem, Reason
 from podtailor.policy.spec import models
 from podtailor.policy.spec.profile import TASK_LABELS, Profile
 from podtailor.policy.spec.values import rule_gpu_fault

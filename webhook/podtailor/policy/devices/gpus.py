@@ -187,3 +187,6 @@ class GpuSettings:
         if proper == self.resource:
             return proper in sides.get("requests", ()) or proper in sides.get("limits", ())
         return proper in sides[side]
+
+
+BUILT_IN_GPUS = GpuSettings()  # for checks that can't know which policies will apply

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from podtailor.kube.names import quote, subdomain_fault
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.policy.catalog.catalog import KINDS, NAMESPACED_KINDS, Catalog
 from podtailor.policy.catalog.limit_ranges import LIMIT_RANGE
 from podtailor.policy.catalog.objects import API_VERSION, POLICY_SPECS
 from podtailor.policy.files.text import LineFinder, OnRead, TextError, read_file_text
 from podtailor.policy.fragments.schema_reader import Dialect, conform
-from podtailor.policy.problems import InputError, Invalid, Location, Problem, nearest, suggest
+from podtailor.policy.problems import InputError, Invalid, Problem, nearest, suggest
 from podtailor.policy.redaction import without_env_values
 from podtailor.policy.spec.profile import TASK_PROFILE
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from podtailor.kube.names import dns_label_fault, quote
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY
 from podtailor.policy.files.config import Document, FileError, Source
-from podtailor.policy.problems import InputError, Location, Problem, nearest, suggest
+from podtailor.policy.problems import InputError, Problem, nearest, suggest
 
 PRESET_PREFIX = "00-preset-"  # of each preset's policy name
 VALUES_POLICY = "10-helm-values"

@@ -12,8 +12,8 @@ import yaml
 
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import MAX_INT64
-from podtailor.kube.tree import MAX_NESTING, Json, nests_too_deep
-from podtailor.policy.problems import InputError, Location
+from podtailor.kube.tree import MAX_NESTING, Json, Location, nests_too_deep
+from podtailor.policy.problems import InputError
 
 MAX_ALIAS_BYTES = 2**20
 

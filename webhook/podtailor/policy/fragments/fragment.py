@@ -11,14 +11,14 @@ from podtailor.kube.names import label_key_fault
 from podtailor.kube.placement import MAX_TERMS, SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.kube.resources import SIDES, amount_fault, name_fault
-from podtailor.kube.schema import CONTAINER_DEFAULTS, CONTAINER_LISTS, POD_DEFAULTS
-from podtailor.kube.tree import Entry, Json, Path, dig, put
-from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.kube.schema import CONTAINER_DEFAULTS, CONTAINER_LISTS, GATES_PATH, POD_DEFAULTS
+from podtailor.kube.tree import Entry, Json, Location, Path, dig, put
+from podtailor.policy.devices.gpus import BUILT_IN_GPUS
 from podtailor.policy.devices.vendors import FRACTION_HOLDER, FRACTIONS
 from podtailor.policy.flyte import is_placeholder_image, is_protected
 from podtailor.policy.fragments.merge_rules import Edit, edits_of
 from podtailor.policy.fragments.schema_reader import NONE, Dialect, SchemaReader
-from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem
 
 # side → resource, as written → amount, or None to remove it
 Amounts = Mapping[str, Mapping[str, Quantity | None]]
@@ -34,8 +34,6 @@ _NOT_SETTABLE = {
     "overhead": "is computed by the API server; set runtimeClassName instead",
     "ephemeralContainers": "can't be set on a new pod; remove it",
 }
-_GATES_PATH = ("spec", "schedulingGates")
-_BUILT_IN_NAMES = GpuSettings()
 _FRACTION_KEYS = frozenset({*FRACTIONS, FRACTION_HOLDER})
 
 
@@ -165,7 +163,7 @@ def _problems(template: Json, dialect: Dialect) -> Iterator[Problem]:
 def _resource_problems(where: Location, holder: Json) -> Iterator[Problem]:
     for side in SIDES:
         for name, text in (dig(holder, ("resources", side)) or {}).items():
-            proper = _BUILT_IN_NAMES.proper_name(name)
+            proper = BUILT_IN_GPUS.proper_name(name)
             # A name without a slash may be one of `gpu.aliases`, which only the engine knows.
             fault = name_fault(proper) if "/" in name else None
             if fault := fault or (text != NONE and amount_fault(proper, parse_quantity(text))):
@@ -183,13 +181,13 @@ def _is_protected_env(entry: Json) -> bool:
 
 
 def _is_protected_gate(gate: Json) -> bool:
-    return is_protected((*_GATES_PATH, Entry(gate["name"])))
+    return is_protected((*GATES_PATH, Entry(gate["name"])))
 
 
 def _protected(template: Json) -> Iterator[Location]:
     yield from _protected_metadata(template)
-    for gate in filter(_is_protected_gate, dig(template, _GATES_PATH) or ()):
-        yield (*_GATES_PATH, gate["name"])
+    for gate in filter(_is_protected_gate, dig(template, GATES_PATH) or ()):
+        yield (*GATES_PATH, gate["name"])
     if dig(template, ("spec", "restartPolicy")) not in (None, "Never"):  # task pods have Never
         yield ("spec", "restartPolicy")
     for where, container in _containers(template):
@@ -204,8 +202,8 @@ def _without_placeholders(template: Json) -> Json:
 
     for path in list(_protected_metadata(template)):
         template = put(template, path, None)
-    if gates := dig(template, _GATES_PATH):
-        template = put(template, _GATES_PATH, [gate for gate in gates if not _is_protected_gate(gate)])
+    if gates := dig(template, GATES_PATH):
+        template = put(template, GATES_PATH, [gate for gate in gates if not _is_protected_gate(gate)])
     # These two are filled in on pods only, so in a template somebody chose them.
     defaults = {
         k: v for k, v in POD_DEFAULTS.items() if k not in ("enableServiceLinks", "serviceAccountName")

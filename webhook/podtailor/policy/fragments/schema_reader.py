@@ -7,10 +7,10 @@ from typing import Any
 from podtailor.kube.names import quote
 from podtailor.kube.quantity import MAX_INT64, QuantityError, parse_quantity
 from podtailor.kube.schema import STRUCTS, Struct
-from podtailor.kube.tree import Json
+from podtailor.kube.tree import Json, Location
 from podtailor.kube.validity import FIELD_CHECKS, MAX_INT32, NEVER_EMPTY, STRUCT_CHECKS
 from podtailor.policy.files.text import Unquoted, as_kubectl_reads
-from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem, nearest, suggest
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem, nearest, suggest
 
 NONE = "none"  # in place of a quantity, removes that request or limit
 

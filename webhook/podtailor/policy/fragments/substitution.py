@@ -8,7 +8,7 @@ from typing import Any
 
 from podtailor.kube.names import label_key_fault, quote
 from podtailor.kube.schema import CONTAINER_LISTS
-from podtailor.kube.tree import Entry, Path, put
+from podtailor.kube.tree import Entry, Path, mapping_at, put
 from podtailor.policy.fragments.fragment import Fragment, read_fragment
 from podtailor.policy.fragments.merge_rules import Assign, Edit, Upsert
 from podtailor.policy.fragments.schema_reader import Dialect
@@ -54,16 +54,11 @@ def read_policy_fragment(written: Any) -> Fragment:
     """Compile a policy's fragment, keeping label, annotation and env values Substitutable. Raise Invalid."""
     if not _has_mark(written):
         return read_fragment(written, Dialect.POLICY)
-    metadata = written.get("metadata") if isinstance(written, dict) else None
-    labels = metadata.get("labels") if isinstance(metadata, dict) else None
-    substituted = (
-        {k: v for k, v in labels.items() if isinstance(v, Substitutable)} if isinstance(labels, dict) else {}
-    )
-    if labels and substituted:
+    labels = mapping_at(written, LABELS)
+    if substituted := {key: text for key, text in labels.items() if isinstance(text, Substitutable)}:
         # The rest of a label's value is checked now, and the whole once it is filled in.
-        written = put(
-            written, LABELS, labels | {key: _REFERENCE.sub("x", text) for key, text in substituted.items()}
-        )
+        stand_ins = {key: _REFERENCE.sub("x", text) for key, text in substituted.items()}
+        written = put(written, LABELS, labels | stand_ins)
 
     def mark(path: Path, text: str) -> str:
         return substituted.get(path[2], text) if path[:2] == LABELS else marked(text)

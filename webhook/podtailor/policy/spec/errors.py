@@ -7,7 +7,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from podtailor.kube.names import quote
-from podtailor.policy.problems import Invalid, Location, Problem, suggest
+from podtailor.kube.tree import Location
+from podtailor.policy.problems import Invalid, Problem, suggest
 
 _WANTED = {
     "bool_type": "true or false",

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.validity import MAX_INT32
-from podtailor.policy.devices.gpus import GpuSettings
+from podtailor.policy.devices.gpus import BUILT_IN_GPUS
 from podtailor.policy.spec.base_model import Model
 from podtailor.policy.spec.rule_models import Rule
 from podtailor.policy.spec.values import (
@@ -77,8 +77,7 @@ class Accelerator(Model):
     @field_validator("per_gpu")
     @classmethod
     def _has_no_gpus(cls, amounts: dict[str, Quantity]) -> dict[str, Quantity]:
-        names = GpuSettings()
-        if any(names.is_gpu(names.proper_name(name)) for name in amounts):
+        if any(BUILT_IN_GPUS.is_gpu(BUILT_IN_GPUS.proper_name(name)) for name in amounts):
             raise ValueError("can't hold a GPU; it lists what comes with each GPU")
         return amounts
 

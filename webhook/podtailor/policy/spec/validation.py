@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from podtailor.kube.tree import Location
 from podtailor.policy.attempts import MAX_ATTEMPT
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.substitution import (
@@ -17,7 +18,7 @@ from podtailor.policy.fragments.substitution import (
     marked,
     references,
 )
-from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Location, Problem
+from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem
 from podtailor.policy.redaction import without_env_values
 from podtailor.policy.spec import models
 from podtailor.policy.spec.errors import problems_in, shown

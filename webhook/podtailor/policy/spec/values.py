@@ -22,7 +22,7 @@ from podtailor.kube.resources import amount_fault, name_fault
 from podtailor.kube.schema import STRUCTS
 from podtailor.kube.selectors import Selector, read_selector
 from podtailor.policy.attempts import cause_fault
-from podtailor.policy.devices.gpus import GpuSettings, standard_name
+from podtailor.policy.devices.gpus import BUILT_IN_GPUS, GpuSettings, standard_name
 from podtailor.policy.fragments.fragment import Fragment
 from podtailor.policy.fragments.schema_reader import NONE, Dialect, conform
 from podtailor.policy.fragments.substitution import read_policy_fragment
@@ -30,7 +30,6 @@ from podtailor.policy.problems import MAX_PROBLEMS, Invalid, Problem, suggest
 
 IGNORED_DEFAULT = "storage"  # in Flyte's task_resources, but no resource of a pod
 
-_BUILT_IN_NAMES = GpuSettings()
 
 _FREE_FORM = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _TEMPLATE = _FREE_FORM | {
@@ -115,7 +114,7 @@ def _refusing(fault_of: Callable[[Any], str | None]) -> AfterValidator:
 
 def _read_rule_fragment(written: Any) -> Fragment:
     fragment = read_policy_fragment(written)
-    if fault := rule_gpu_fault(fragment, _BUILT_IN_NAMES):
+    if fault := rule_gpu_fault(fragment, BUILT_IN_GPUS):
         raise ValueError(fault)
     return fragment
 
@@ -142,7 +141,7 @@ def _amount_problems(written: dict[str, Any], ignored: str | None) -> Iterator[P
 
 def _amount_fault(name: str, value: Any) -> str | None:
     try:
-        amount, proper = parse_quantity(value), _BUILT_IN_NAMES.proper_name(name)
+        amount, proper = parse_quantity(value), BUILT_IN_GPUS.proper_name(name)
     except QuantityError as error:
         return str(error)
     return (None if "*" in name else name_fault(proper)) or amount_fault(proper, amount)
@@ -185,7 +184,7 @@ def _field_path_fault(dotted: str) -> str | None:
 def _with_proper_names(dotted: str) -> str:
     """Replace aliases in a guardrail's path, since guardrails see the pod after its names are repaired."""
     if resource := re.fullmatch(r"(.*\.resources\.(?:requests|limits)\.)(.*)", dotted):
-        return resource[1] + _BUILT_IN_NAMES.proper_name(resource[2])
+        return resource[1] + BUILT_IN_GPUS.proper_name(resource[2])
     return "spec.serviceAccountName" if dotted == "spec.serviceAccount" else dotted
 
 
@@ -212,7 +211,7 @@ PlatformDefaults = Annotated[
     WithJsonSchema(_AMOUNTS),
 ]
 AmountValue = Annotated[QuantityValue, _refusing(lambda amount: amount_fault("memory", amount))]
-ResourceName = Annotated[str, _refusing(lambda name: name_fault(_BUILT_IN_NAMES.proper_name(name))), ENTRY]
+ResourceName = Annotated[str, _refusing(lambda name: name_fault(BUILT_IN_GPUS.proper_name(name))), ENTRY]
 GrowableResource = Annotated[str, _refusing(_growable_fault), ENTRY]
 CauseName = Annotated[str, _refusing(cause_fault), ENTRY]
 GpuResource = Annotated[str, _refusing(_gpu_resource_fault)]
