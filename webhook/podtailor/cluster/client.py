@@ -45,6 +45,16 @@ class ApiError(Exception):
         self.status = status
 
 
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """Leave the block without an error if a call in it fails with one of these HTTP statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
+
+
 class Listing(NamedTuple):
     """One consistent view of a collection. Pages are fetched as `items` is consumed."""
 

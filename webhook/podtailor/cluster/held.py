@@ -13,8 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from podtailor.cluster.client import ApiError, Client
-from podtailor.cluster.resources import PODS, Resource
-from podtailor.kube.jobs import JOB_KINDS
+from podtailor.cluster.resources import JOBS, PODS, Resource
 from podtailor.kube.tree import Json
 from podtailor.policy.held import HELD_SELECTOR, can_be_held
 
@@ -28,10 +27,6 @@ PAUSE_SECONDS = 5.0
 OBJECTS_PER_SECOND_OF_PAUSE = 500
 # The waits before a name is replaced a second time, a third, and so on.
 REPEAT_WAITS = (10.0, 30.0, 60.0, 180.0, 600.0)
-
-JOBS = [
-    Resource(f"{row.group}/{version}", row.kind, row.plural) for row in JOB_KINDS for version in row.versions
-]
 
 
 class HeldObject(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from podtailor.cluster.client import ApiError, Client
+from podtailor.cluster.client import ApiError, Client, ignoring
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, Resource
 from podtailor.kube.tree import Json
 from podtailor.policy.catalog.catalog import Catalog
@@ -26,12 +26,9 @@ class Installed:
         self.client = client
 
     def find(self, resource: Resource, name: str, namespace: str = "") -> Json | None:
-        try:
+        with ignoring(404):
             return self.client.get(resource, name, namespace)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
+        return None
 
     @cached_property
     def registration(self) -> Json:

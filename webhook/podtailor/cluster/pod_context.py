@@ -9,9 +9,16 @@ from typing import TypeVar
 
 from podtailor.cluster.client import ApiError, Client
 from podtailor.cluster.installed import EVENTS, NODES, Installed, refusal_of
-from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POD_TEMPLATES, PODS, POLICIES, Resource
+from podtailor.cluster.resources import (
+    CLUSTER_POLICIES,
+    JOBS,
+    NAMESPACES,
+    POD_TEMPLATES,
+    PODS,
+    POLICIES,
+    Resource,
+)
 from podtailor.explain.record.drift import FILES, Present
-from podtailor.kube.jobs import JOB_KINDS
 from podtailor.kube.node_fit import usage
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json
@@ -46,12 +53,9 @@ class PodContext:
 
     def get(self, kind: str, name: str) -> Json:
         """Return a pod, or a job of one of JOB_KINDS. Raises InputError."""
-        rows = [row for row in JOB_KINDS if row.kind == kind]
-        served = [Resource(f"{row.group}/{v}", kind, row.plural) for row in rows for v in row.versions]
+        versions = [resource for resource in (PODS, *JOBS) if resource.kind == kind]
         try:
-            return _in_first_served(
-                served or [PODS], lambda each: self._client.get(each, name, self.namespace)
-            )
+            return _in_first_served(versions, lambda each: self._client.get(each, name, self.namespace))
         except ApiError as error:
             where = f"{kind.lower()}/{name} in namespace {self.namespace}"
             hint = _HINTS.get(error.status, "").format(kind=kind.lower(), namespace=self.namespace)
@@ -91,11 +95,8 @@ class PodContext:
             present.add(objects or ())
         return present
 
-    def nodes(self) -> list[Json] | None:
-        return self._nodes
-
     @cached_property
-    def _nodes(self) -> list[Json] | None:
+    def nodes(self) -> list[Json] | None:
         return self._list(NODES)
 
     def usage(self, nodes: Sequence[str], apart_from: Json) -> dict[str, Counter[str]] | None:

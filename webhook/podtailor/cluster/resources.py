@@ -3,11 +3,17 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
+from podtailor.kube.jobs import JOB_KINDS
+
 
 class Resource(NamedTuple):
     api_version: str
     kind: str
     plural: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         root = "/apis" if "/" in self.api_version else "/api"
@@ -34,3 +40,6 @@ MUTATING_WEBHOOKS = Resource(
 VALIDATING_WEBHOOKS = Resource(
     "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"
 )
+JOBS = [
+    Resource(f"{row.group}/{version}", row.kind, row.plural) for row in JOB_KINDS for version in row.versions
+]

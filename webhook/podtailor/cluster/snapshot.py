@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from podtailor.cluster.client import ApiError, Client
+from podtailor.cluster.client import ApiError, Client, ignoring
 from podtailor.cluster.installed import Installed, refusal_of
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, OPTIONAL, POD_TEMPLATES, POLICIES
+from podtailor.cluster.watch import named
 from podtailor.kube.tree import Json, mapping_at
 from podtailor.policy.catalog.catalog import KINDS
 from podtailor.policy.files.config import Document, Source
@@ -35,7 +36,7 @@ class Snapshot:
             cause = refusal_of(error) if error.status else error
             raise InputError(f"--live can't read the cluster: {cause}") from error
         # Where two have the same kind and name, the first one counts, as in a replica.
-        self.documents = [*mounted, *(Document(obj, Source(_title(obj), b""), 0, ()) for obj in stored)]
+        self.documents = [*mounted, *(Document(obj, Source(_title(obj), b"")) for obj in stored)]
 
     def _namespaces(self) -> list[Json]:
         if not self._only:
@@ -49,7 +50,7 @@ class Snapshot:
             if error.status != 403:
                 raise
         # The user may have the right to list namespaces, though not to get one.
-        return list(self._client.list(NAMESPACES, "", {"fieldSelector": f"metadata.name={self._only}"}).items)
+        return list(self._client.list(NAMESPACES, "", named(self._only)).items)
 
     def _mounted(self) -> list[Document]:
         """Return the chart's `policy` and `presets`, which are in a ConfigMap and are not stored objects."""
@@ -68,19 +69,16 @@ class Snapshot:
         client, only = self._client, self._only
         for namespace in {only, self.shared_namespace or only} if only else {""}:
             yield from client.list(POD_TEMPLATES, namespace).items
-        try:
+        with ignoring(404):
             yield from client.list(CLUSTER_POLICIES).items
             yield from client.list(POLICIES, only or "").items
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            self.warnings.append("the cluster has no policies, because podtailor's CRDs are not installed")
+            return
+        self.warnings.append("the cluster has no policies, because podtailor's CRDs are not installed")
 
     def _optional(self) -> Iterator[Json]:
         for resource in OPTIONAL:
             try:
-                for obj in self._client.list(resource, self._only or "").items:
-                    yield _without_runs(obj)
+                yield from map(_without_runs, self._client.list(resource, self._only or "").items)
             except ApiError as error:
                 if error.status == 403:
                     self.warnings.append(f"going on without {resource.kind}s: {refusal_of(error)}")

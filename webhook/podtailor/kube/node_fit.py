@@ -79,11 +79,10 @@ class Needs:
                 continue
             if taint["key"] == _CORDON["key"]:
                 yield Obstacle(ObstacleKind.CORDON, taint["key"], text)
+            elif taint["key"].startswith(_CONDITION_PREFIXES):
+                yield Obstacle(ObstacleKind.CONDITION, taint["key"], text)
             else:
-                is_passing = taint["key"].startswith(_CONDITION_PREFIXES)
-                yield Obstacle(
-                    ObstacleKind.CONDITION if is_passing else ObstacleKind.TAINT, taint["key"], text
-                )
+                yield Obstacle(ObstacleKind.TAINT, taint["key"], text)
 
     def _resources(self, node: Json, used: Mapping[str, int]) -> Iterator[Obstacle]:
         offered = _offered(node) or {}

@@ -1,12 +1,12 @@
 """`nodeSelector` and required node affinity, as one set of constraints on node labels."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from typing import NamedTuple
 
 import orjson
 
 from podtailor.kube.schema import MAX_POD_BYTES
-from podtailor.kube.selectors import Requirement, satisfiable, selects
+from podtailor.kube.selectors import Requirement, impossible_keys, satisfiable, selects
 from podtailor.kube.tree import Json, dig
 
 MAX_TERMS = 64
@@ -105,25 +105,19 @@ class Placement(NamedTuple):
         return _product(self.terms, (Term.read({"matchExpressions": selected}),)) if selected else self.terms
 
     def without_requirements(self, unwanted: Set[Requirement]) -> "Placement":
-        selector = {
-            k: value for k, value in self.selector.items() if Requirement.equal(k, value) not in unwanted
-        }
-        stripped = (
-            Term({req: raw for req, raw in term.labels.items() if req not in unwanted}, term.fields)
-            for term in self.terms
-        )
-        return Placement(selector, _without_redundant(stripped))
+        selector = {k: v for k, v in self.selector.items() if Requirement.equal(k, v) not in unwanted}
+        return Placement(selector, self._terms_with_only(lambda each: each not in unwanted))
 
     def without(self, keys: Set[str]) -> "Placement":
         """Return the placement with no constraint left on these labels."""
         selector = {key: value for key, value in self.selector.items() if key not in keys}
-        if self.terms is ANY_NODE:
-            return Placement(selector)
-        stripped = (
-            Term({req: raw for req, raw in term.labels.items() if req.key not in keys}, term.fields)
+        return Placement(selector, self._terms_with_only(lambda each: each.key not in keys))
+
+    def _terms_with_only(self, is_kept: Callable[[Requirement], bool]) -> Terms:
+        return _without_redundant(
+            Term({each: raw for each, raw in term.labels.items() if is_kept(each)}, term.fields)
             for term in self.terms
         )
-        return Placement(selector, _without_redundant(stripped))
 
     def __and__(self, other: "Placement") -> "Placement":
         """Return the placement that selects the nodes that both of these select."""
@@ -136,24 +130,16 @@ class Placement(NamedTuple):
         """Return the placement without redundant or impossible terms. With no term left, no node matches."""
         if self.terms is ANY_NODE:
             return self
-
-        def possible(term: Term) -> bool:
-            keys = {requirement.key for requirement in term.labels} & self.selector.keys()
-            return satisfiable([*term.labels, *(Requirement.equal(key, self.selector[key]) for key in keys)])
-
-        return Placement(self.selector, _without_redundant(filter(possible, self.terms)))
+        possible = (term for term in self.terms if not self._contradictions_in(term))
+        return Placement(self.selector, _without_redundant(possible))
 
     def contradicted_keys(self) -> set[str]:
         """Return the labels on which some term contradicts itself or the selector."""
-        keys = set()
-        for term in self.terms:
-            by_key: dict[str, list[Requirement]] = {}
-            for requirement in term.labels:
-                by_key.setdefault(requirement.key, []).append(requirement)
-            for key in by_key.keys() & self.selector.keys():
-                by_key[key].append(Requirement.equal(key, self.selector[key]))
-            keys |= {key for key, requirements in by_key.items() if not satisfiable(requirements)}
-        return keys
+        return {key for term in self.terms for key in self._contradictions_in(term)}
+
+    def _contradictions_in(self, term: Term) -> list[str]:
+        keys = {requirement.key for requirement in term.labels} & self.selector.keys()
+        return impossible_keys([*term.labels, *(Requirement.equal(key, self.selector[key]) for key in keys)])
 
     def has_terms_of(self, other: "Placement") -> bool:
         """Return whether the two placements have the same terms, in any order."""
@@ -168,6 +154,9 @@ class Placement(NamedTuple):
             key: " or ".join(sorted({asked.get(key, "anything") for asked in by_term}))
             for key in {key: None for asked in by_term for key in asked}
         }
+
+
+ANYWHERE = Placement({})
 
 
 def _conditions(term: Term) -> dict[str, str]:

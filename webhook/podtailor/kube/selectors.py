@@ -78,10 +78,15 @@ def selects(requirements: Iterable[Requirement], labels: Mapping[str, str]) -> b
 
 def satisfiable(requirements: Iterable[Requirement]) -> bool:
     """Return whether any set of labels could meet all of the requirements."""
+    return not impossible_keys(requirements)
+
+
+def impossible_keys(requirements: Iterable[Requirement]) -> list[str]:
+    """Return the labels for which no value, and no absence, meets all of their requirements."""
     by_key: dict[str, list[Requirement]] = {}
     for requirement in requirements:
         by_key.setdefault(requirement.key, []).append(requirement)
-    return all(map(_some_value_fits, by_key.values()))
+    return [key for key, on_key in by_key.items() if not _some_value_fits(on_key)]
 
 
 def _some_value_fits(requirements: list[Requirement]) -> bool:

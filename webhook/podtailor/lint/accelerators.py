@@ -60,8 +60,9 @@ def bare_gpu_warnings(file: PolicyFile, near: Neighbours) -> Iterator[Problem]:
         return
     for place in file.places():
         settings = in_force(near.at(file, place))
-        fragments = {name: each.spec.fragment for name, each in settings.accelerators.items()}
-        models = {name: each.placement for name, each in fragments.items() if each and each.placement}
+        models = {
+            name: found for name, each in settings.accelerators.items() if (found := each.spec.placement)
+        }
         labels = settings.gpu.model_labels.union(*(model.selector for model in models.values()))
         labels |= {
             need.key for model in models.values() for need in model.requirements() if need.operator == "In"

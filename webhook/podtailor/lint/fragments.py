@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from podtailor.kube.placement import SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
+from podtailor.kube.placement import ANYWHERE, SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.resources import is_extended, name_fault
 from podtailor.kube.tree import Json, Location, Path
@@ -162,7 +162,7 @@ def exclude_each_other(one: Fragment, other: Fragment) -> bool:
 
 
 def in_words(placement: Placement | None) -> str:
-    if not placement or placement == Placement({}):
+    if not placement or placement == ANYWHERE:
         return "any node"
     asked = [f"{key}={value}" for key, value in placement.selector.items()]
     asked += [f"{key} {condition}" for key, condition in placement.conditions().items()]

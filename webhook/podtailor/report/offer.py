@@ -170,11 +170,10 @@ def _other_fields(fragment: Fragment) -> Iterator[str]:
 
 def _accelerator(name: str, accelerator: ResolvedAccelerator, settings: Settings) -> OfferedAccelerator:
     spec = accelerator.spec
-    is_counted = not spec.claim_template and spec.resource != NONE
     return OfferedAccelerator(
         name,
         spec.description,
-        (spec.resource or settings.gpu.resource) if is_counted else None,
+        spec.counted_resource(settings.gpu.resource),
         spec.claim_template,
         spec.max_count,
         _as_text(spec.per_gpu or {}),

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, Status, failed, ok, unknown, warning
 from podtailor.cluster.installed import REGISTRATION
 from podtailor.cluster.resources import SECRETS, VALIDATING_WEBHOOKS
 from podtailor.kube.tree import dig
@@ -36,7 +36,7 @@ def ca_bundle(cluster: Cluster) -> Iterator[Finding]:
     if _is_overdue(ca):
         yield _bundle_finding(cluster, Status.WARNING, f"The newest CA in a caBundle expires {_end(ca)}.")
     else:
-        yield Finding(Status.OK, f"Every webhook trusts a CA that is valid until {_end(ca)}.")
+        yield ok(f"Every webhook trusts a CA that is valid until {_end(ca)}.")
 
 
 def certificate(cluster: Cluster) -> Iterator[Finding]:
@@ -49,7 +49,7 @@ def certificate(cluster: Cluster) -> Iterator[Finding]:
         chain = _stored(cluster, secrets[0]["secretName"], "tls.crt")
         yield from _retired_authorities(cluster, lambda ca: any(_is_signed_by(link, ca) for link in chain))
     else:
-        yield Finding(Status.UNKNOWN, "The replicas have neither --ca-secret nor a mounted Secret.")
+        yield unknown("The replicas have neither --ca-secret nor a mounted Secret.")
 
 
 def _retired_authorities(
@@ -62,8 +62,7 @@ def _retired_authorities(
         if any(is_self_managed(ca) and _is_current(ca) and not is_in_use(ca) for ca in bundle)
     ]
     if trusting:
-        yield Finding(
-            Status.FAILED,
+        yield failed(
             f"The caBundle of {_named(cluster, trusting)} still trusts a CA that podtailor has retired. "
             "Whoever has its key can pose as podtailor.",
             'A running replica removes it. If it stays, see "Replacing a leaked CA" in '
@@ -76,10 +75,9 @@ def _judge_own_ca(cluster: Cluster, name: str) -> Finding:
     authorities = list(filter(_is_current, _stored(cluster, name, CERTIFICATES_KEY)))
     distrusting = [hook for hook, bundle in _bundles(cluster).items() if not set(authorities) & set(bundle)]
     if not distrusting:
-        return Finding(Status.OK, f"Self-managed: the CA in {secret} is trusted.")
+        return ok(f"Self-managed: the CA in {secret} is trusted.")
     message = f"The CA in {secret} is not in the caBundle of {_named(cluster, distrusting)}."
-    return Finding(
-        Status.FAILED,
+    return failed(
         message if authorities else f"{secret} holds no valid CA.",
         _SELF_MANAGED,
         cluster.logs_command,
@@ -96,26 +94,22 @@ def _judge_pair(cluster: Cluster, name: str) -> Iterator[Finding]:
             f"kubectl -n {namespace} describe certificate {resource}",
         )
     if not (chain := _stored(cluster, name, "tls.crt")):
-        yield Finding(Status.FAILED, f"{secret} is missing, or has no certificate in tls.crt.", *renew)
+        yield failed(f"{secret} is missing, or has no certificate in tls.crt.", *renew)
         return
 
     leaf, subject, findings = chain[0], f"The certificate in {secret}", []
     if not _is_current(leaf):
         since = f"{leaf.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
-        findings.append(
-            Finding(Status.FAILED, f"{subject} is valid only from {since} to {_end(leaf)}.", *renew)
-        )
+        findings.append(failed(f"{subject} is valid only from {since} to {_end(leaf)}.", *renew))
     elif _is_overdue(leaf):
-        findings.append(Finding(Status.WARNING, f"{subject} expires {_end(leaf)}.", *renew))
+        findings.append(warning(f"{subject} expires {_end(leaf)}.", *renew))
     names = _dns_names(leaf)
     if not {host, f"*.{host.partition('.')[2]}"} & names:
-        findings.append(
-            Finding(Status.FAILED, f"{subject} is not for {host}. Its names: {listing(names)}.", *renew)
-        )
+        findings.append(failed(f"{subject} is not for {host}. Its names: {listing(names)}.", *renew))
     if distrusting := [hook for hook, bundle in _bundles(cluster).items() if not _leads_to(chain, bundle)]:
         message = f"{subject} is not signed by a valid CA in the caBundle of {_named(cluster, distrusting)}."
         findings.append(_bundle_finding(cluster, Status.FAILED, message))
-    yield from findings or [Finding(Status.OK, f"{subject} is trusted, and valid until {_end(leaf)}.")]
+    yield from findings or [ok(f"{subject} is trusted, and valid until {_end(leaf)}.")]
 
 
 def _bundle_finding(cluster: Cluster, status: Status, message: str) -> Finding:

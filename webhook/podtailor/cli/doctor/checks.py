@@ -16,10 +16,9 @@ from podtailor.cli.doctor import (
     webhooks,
 )
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Result, unreadable
+from podtailor.cli.doctor.findings import Finding, Result, until_unreadable
 from podtailor.cli.doctor.flyte.check import flyte
 from podtailor.cli.sources import Sources
-from podtailor.cluster.client import ApiError
 from podtailor.policy.problems import InputError
 
 # Each yields at least one finding. The dry run is last, since the exit status reads it.
@@ -49,10 +48,4 @@ def run_checks(sources: Sources, scope: str) -> Iterator[Result]:
     if fault := cluster.why_unusable():
         raise InputError(fault)
     for name, check in CHECKS.items():
-        findings: list[Finding] = []
-        try:
-            for finding in check(cluster):
-                findings.append(finding)
-        except ApiError as error:
-            findings.append(unreadable(error))
-        yield Result(name, findings)
+        yield Result(name, list(until_unreadable(check(cluster))))

@@ -126,11 +126,6 @@ class Cluster(Installed):
         if self.scope and shared and shared != self.scope:
             lists.append((POD_TEMPLATES, shared))
         stored = chain(self.namespaces, *(self.client.list(*each).items for each in lists))
-        source = Source("the cluster", b"")
-        config.add_stored(
-            [
-                *(each for each in mounted if each.kind in KINDS),
-                *(Document(obj, source, 0, ()) for obj in stored),
-            ]
-        )
+        documents = chain(mounted, (Document(obj, Source("the cluster", b"")) for obj in stored))
+        config.add_stored(each for each in documents if each.kind in KINDS)
         return config.catalog

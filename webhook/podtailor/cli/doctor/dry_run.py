@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
+from podtailor.cli.doctor.findings import RESTORE, Finding, Status, failed, ok, opt_in_command, unknown
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import refusal_of
 from podtailor.cluster.resources import PODS
@@ -36,13 +36,11 @@ def dry_run(cluster: Cluster) -> Iterator[Finding]:
     labels = cluster.opt_in_labels
     opted_in = [name for wanted in OPT_IN_VALUES for name, label in labels.items() if label == wanted]
     if cluster.scope in cluster.exempt:
-        yield Finding(Status.UNKNOWN, f"podtailor never acts in {cluster.scope}.", "Name another with -n.")
+        yield unknown(f"podtailor never acts in {cluster.scope}.", "Name another with -n.")
     elif not opted_in:
         why = f"{cluster.scope} has not" if cluster.scope else "no namespace has"
         command = opt_in_command(cluster.scope or "NAME")
-        yield Finding(
-            Status.UNKNOWN, f"Not tried, since {why} opted in.", "Opt in, and run it again:", command
-        )
+        yield unknown(f"Not tried, since {why} opted in.", "Opt in, and run it again:", command)
     else:
         for namespace in opted_in[:_MAX_NAMESPACES]:
             finding = _try_in(cluster, namespace, is_audit=labels[namespace] == "audit")
@@ -59,8 +57,8 @@ def _try_in(cluster: Cluster, namespace: str, *, is_audit: bool) -> Finding:
     record = Record.read(dig(pod, APPLIED_PATH))
     if record and (record.audit if is_audit else record.changes):
         done = "with an audit of what would change" if is_audit else f"repaired: {_MISSPELT} became cpu"
-        return Finding(Status.OK, f"A pod in {namespace} came back {done}.")
-    return Finding(Status.FAILED, f"A pod in {namespace} came back untouched by podtailor.", _NOT_SENT)
+        return ok(f"A pod in {namespace} came back {done}.")
+    return failed(f"A pod in {namespace} came back untouched by podtailor.", _NOT_SENT)
 
 
 def probe_pod(cpu_name: str = "cpu") -> Json:
@@ -95,24 +93,16 @@ def _refused(namespace: str, error: ApiError) -> Finding:
     message = f"A pod in {namespace} was refused: {words}"
     is_ours = '.podtailor.io"' in words.partition("denied the request")[0]
     if error.status is None:  # We gave up just as the API server gave up on the webhook.
-        return Finding(Status.FAILED, f"A pod in {namespace} got no answer: {words}", _FIREWALL)
+        return failed(f"A pod in {namespace} got no answer: {words}", _FIREWALL)
     if is_ours and "failed calling webhook" in words:
-        return Finding(
-            Status.FAILED, message, _CERTIFICATE if "x509:" in words or "tls:" in words else _FIREWALL
-        )
+        return failed(message, _CERTIFICATE if "x509:" in words or "tls:" in words else _FIREWALL)
     if is_ours and (error.status == 429 or error.status >= 500):
-        return Finding(
-            Status.FAILED, message, "Fix what it names. See the policies check, and the replicas' log."
-        )
+        return failed(message, "Fix what it names. See the policies check, and the replicas' log.")
     if is_ours:
         fix = "podtailor answers, but this namespace's policies deny even a plain pod. Name another with -n."
-        return Finding(Status.UNKNOWN, message, fix)
+        return unknown(message, fix)
     if error.status == 422 and f"[{_MISSPELT}]" in words:
-        return Finding(
-            Status.FAILED, f"A pod in {namespace} was not repaired: {_MISSPELT} stayed.", _NOT_SENT
-        )
+        return failed(f"A pod in {namespace} was not repaired: {_MISSPELT} stayed.", _NOT_SENT)
     if "cannot create resource" in words:
-        return Finding(Status.UNKNOWN, words, "Name a namespace in which you may create pods, with -n.")
-    return Finding(
-        Status.UNKNOWN, message, "That is not podtailor's doing. Fix it, or name another namespace with -n."
-    )
+        return unknown(words, "Name a namespace in which you may create pods, with -n.")
+    return unknown(message, "That is not podtailor's doing. Fix it, or name another namespace with -n.")

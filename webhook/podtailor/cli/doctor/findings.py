@@ -1,7 +1,9 @@
 """What a check reports."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import REGISTRATION, refusal_of
@@ -31,6 +33,12 @@ class Finding:
         return {"status": self.status, "message": self.message, "mend": self.fix, "command": self.command}
 
 
+ok = partial(Finding, Status.OK)
+warning = partial(Finding, Status.WARNING)
+unknown = partial(Finding, Status.UNKNOWN)
+failed = partial(Finding, Status.FAILED)
+
+
 @dataclass(frozen=True)
 class Result:
     """One check's findings."""
@@ -47,14 +55,21 @@ class Result:
         return {"name": self.name, "status": self.status, "findings": findings}
 
 
-def unreadable(error: ApiError) -> Finding:
-    """Return the `unknown` finding for a read that failed."""
+def until_unreadable(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield the findings. If a read fails on the way, end with an `unknown` one that says so."""
+    try:
+        yield from findings
+    except ApiError as error:
+        yield _unreadable(error)
+
+
+def _unreadable(error: ApiError) -> Finding:
     if error.status == 403:
         fix = "Run doctor as someone who has this right (docs/reference/troubleshooting.md lists them)."
-        return Finding(Status.UNKNOWN, refusal_of(error), fix)
+        return unknown(refusal_of(error), fix)
     if error.status == 404 and REGISTRATION in str(error):
-        return Finding(Status.UNKNOWN, "Not checked, since podtailor is not registered.")
-    return Finding(Status.UNKNOWN, refusal_of(error))
+        return unknown("Not checked, since podtailor is not registered.")
+    return unknown(refusal_of(error))
 
 
 def opt_in_command(namespace: str) -> str:

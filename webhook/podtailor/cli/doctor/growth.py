@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, ok, unknown, warning
 from podtailor.cluster.resources import Resource
 from podtailor.kube.quantity import Quantity, parse_quantity
 from podtailor.policy.catalog.objects import CompiledRule
@@ -43,8 +43,7 @@ def growth(cluster: Cluster) -> Iterator[Finding]:
     findings = []
     if needing_causes and not cluster.watches_failures:
         findings.append(
-            Finding(
-                Status.WARNING,
+            warning(
                 f"podtailor doesn't watch for the causes of failures, which {listing(needing_causes, 3)} "
                 "needs. So every retry grows, and `when.failures` sees only Unknown.",
                 "Set `watchFailures: true`, and `helm upgrade`.",
@@ -53,9 +52,7 @@ def growth(cluster: Cluster) -> Iterator[Finding]:
     if ceilings:
         findings += [*_above_quotas(cluster, ceilings), *_above_nodes(cluster, list(ceilings))]
     rules = counted(len({ceiling.rule for ceiling in ceilings}), "rule")
-    yield from findings or [
-        Finding(Status.OK, f"{rules} can raise a task's size, none past a quota or a node.")
-    ]
+    yield from findings or [ok(f"{rules} can raise a task's size, none past a quota or a node.")]
 
 
 def _ceilings(rule: CompiledRule, settings: Settings) -> Iterator[_Ceiling]:
@@ -83,16 +80,16 @@ def _above_quotas(cluster: Cluster, ceilings: dict[_Ceiling, set[str]]) -> Itera
             message = (
                 f"{ceiling}, above the ResourceQuota {listing(exceeded, 3)}. Such a pod is never created."
             )
-            yield Finding(Status.WARNING, message, "Lower its `max`, or raise the quota.")
+            yield warning(message, "Lower its `max`, or raise the quota.")
 
 
 def _above_nodes(cluster: Cluster, ceilings: list[_Ceiling]) -> Iterator[Finding]:
     if not cluster.nodes:
-        yield Finding(Status.UNKNOWN, "There is no node, so no rule's `max` was compared with one.")
+        yield unknown("There is no node, so no rule's `max` was compared with one.")
         return
     for ceiling in ceilings:
         sizes = (parse_quantity(node.resources.get(ceiling.resource, "0")) for node in cluster.nodes)
         largest = max(sizes, key=attrgetter("milli"))
         if largest.milli < ceiling.amount.milli:
             message = f"{ceiling}, but the largest node has {largest}. Such a pod stays Pending."
-            yield Finding(Status.WARNING, message, "Lower its `max`, unless larger nodes scale up from zero.")
+            yield warning(message, "Lower its `max`, unless larger nodes scale up from zero.")

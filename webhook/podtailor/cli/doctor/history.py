@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import RESTORE, Finding, Status
+from podtailor.cli.doctor.findings import RESTORE, Finding, failed, ok, unknown, warning
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.resources import TASK_PROFILES, Resource
 from podtailor.kube.tree import Json
@@ -34,7 +34,7 @@ def history(cluster: Cluster) -> Iterator[Finding]:
     if sized:
         yield from _check_profiles(cluster, sized)
     else:
-        yield Finding(Status.OK, "No rule sizes tasks from their history.")
+        yield ok("No rule sizes tasks from their history.")
     if cron_job := cluster.find(_CRON_JOBS, _CRON_JOB, cluster.namespace):
         yield _judge_cron_job(cron_job)
 
@@ -48,20 +48,19 @@ def _check_profiles(cluster: Cluster, sized: set[str]) -> Iterator[Finding]:
     except ApiError as error:
         if error.status != 404:
             raise
-        yield Finding(Status.FAILED, f"The CRD of {TASK_PROFILES.kind} is not installed.", RESTORE)
+        yield failed(f"The CRD of {TASK_PROFILES.kind} is not installed.", RESTORE)
         return
     findings = [finding for name, found in profiles.items() for finding in _judge_profiles(name, found)]
     if without := [name for name, found in profiles.items() if not found]:
         message = f"A rule sizes tasks from history in {listing(without, 3)}, but no TaskProfile is there."
-        findings.append(Finding(Status.WARNING, message, _REFRESH, _RECOMMEND))
+        findings.append(warning(message, _REFRESH, _RECOMMEND))
     count = counted(sum(map(len, profiles.values())), "TaskProfile")
-    yield from findings or [Finding(Status.OK, f"{count} read, none invalid or stale.")]
+    yield from findings or [ok(f"{count} read, none invalid or stale.")]
 
 
 def _judge_profiles(namespace: str, profiles: list[Profile]) -> Iterator[Finding]:
     if invalid := [profile for profile in profiles if profile.problems]:
-        yield Finding(
-            Status.WARNING,
+        yield warning(
             f"In {namespace}, podtailor skips {counted(len(invalid), 'invalid TaskProfile')}, "
             f"such as {invalid[0].name}: {invalid[0].problems[0]}",
             "Correct or delete each:",
@@ -71,10 +70,10 @@ def _judge_profiles(namespace: str, profiles: list[Profile]) -> Iterator[Finding
     ages = {profile.name: (today - profile.last_run).days for profile in profiles if profile.last_run}
     if ages and (newest := min(ages.values())) > _QUIET_DAYS:
         message = f"The TaskProfiles in {namespace} are stale: their newest run was {newest} days ago."
-        yield Finding(Status.WARNING, message, _REFRESH, _RECOMMEND)
+        yield warning(message, _REFRESH, _RECOMMEND)
     elif stale := [name for name, age in ages.items() if age > _STALE_DAYS + 1]:
         message = f"In {namespace}, {listing(stale, 3)} went stale, with no run for over {_STALE_DAYS} days."
-        yield Finding(Status.WARNING, message, "Delete those TaskProfiles, unless you keep them on purpose.")
+        yield warning(message, "Delete those TaskProfiles, unless you keep them on purpose.")
 
 
 def _judge_cron_job(cron_job: Json) -> Finding:
@@ -82,16 +81,15 @@ def _judge_cron_job(cron_job: Json) -> Finding:
     subject = f"CronJob {namespace}/{_CRON_JOB}"
     started, succeeded = status.get("lastScheduleTime"), status.get("lastSuccessfulTime")
     if cron_job["spec"].get("suspend"):
-        return Finding(Status.WARNING, f"{subject} is suspended, so no profile is updated.", "Resume it.")
+        return warning(f"{subject} is suspended, so no profile is updated.", "Resume it.")
     if succeeded and succeeded >= (started or ""):  # Both are UTC, in one format.
-        return Finding(Status.OK, f"{subject} last succeeded at {succeeded}.")
+        return ok(f"{subject} last succeeded at {succeeded}.")
     if not started:
-        return Finding(Status.UNKNOWN, f"{subject} has not run yet.")
+        return unknown(f"{subject} has not run yet.")
     is_young = (datetime.now(UTC) - datetime.fromisoformat(started)).total_seconds() < 3600
     if status.get("active") and is_young:
-        return Finding(Status.UNKNOWN, f"{subject} is running now.")
-    return Finding(
-        Status.FAILED,
+        return unknown(f"{subject} is running now.")
+    return failed(
         f"{subject} did not finish its run of {started}. Its last success: {succeeded or 'never'}.",
         "Its log names the cause:",
         f"kubectl -n {namespace} logs --selector app.kubernetes.io/name={_CRON_JOB} --tail=20",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status, opt_in_command
+from podtailor.cli.doctor.findings import Finding, failed, ok, opt_in_command, warning
 from podtailor.kube.tree import dig
 from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.flyte import OPT_IN_LABEL, OPT_IN_VALUES, PREFIX
@@ -16,14 +16,14 @@ def namespaces(cluster: Cluster) -> Iterator[Finding]:
     labels = cluster.opt_in_labels
     modes = Counter(labels.values())
     if modes["true"] or modes["audit"]:
-        yield Finding(Status.OK, f"{counted(modes['true'], 'namespace')} enabled, {modes['audit']} in audit.")
+        yield ok(f"{counted(modes['true'], 'namespace')} enabled, {modes['audit']} in audit.")
     else:
         who = f"{cluster.scope} has not" if cluster.scope else "No namespace has"
-        yield Finding(Status.WARNING, f"{who} opted in.", "Opt in:", opt_in_command(cluster.scope or "NAME"))
+        yield warning(f"{who} opted in.", "Opt in:", opt_in_command(cluster.scope or "NAME"))
     for name, label in labels.items():
         if label not in (None, "false", *OPT_IN_VALUES):
             message = f"{name} is labelled {OPT_IN_LABEL}={label}, and only true and audit count."
-            yield Finding(Status.WARNING, message, "Correct the label:", opt_in_command(name))
+            yield warning(message, "Correct the label:", opt_in_command(name))
 
     outside = {name for name, label in labels.items() if label not in OPT_IN_VALUES}
     annotated, plain = _count_pods(cluster, outside) if outside else (Counter(), Counter())
@@ -31,10 +31,9 @@ def namespaces(cluster: Cluster) -> Iterator[Finding]:
         message = (
             f"{name} has not opted in, so the {PREFIX} annotations on {counted(count, 'pod')} do nothing."
         )
-        yield Finding(Status.FAILED, message, "Opt it in:", opt_in_command(name))
+        yield failed(message, "Opt it in:", opt_in_command(name))
     if names := [name for name in plain if name not in annotated and labels[name] != "false"]:
-        yield Finding(
-            Status.WARNING,
+        yield warning(
             f"Flyte pods run untailored in {counted(len(names), 'namespace')}: {listing(names)}.",
             f"Opt each in, or label it {OPT_IN_LABEL}=false if that is meant:",
             opt_in_command(min(names)),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, ok, unknown, warning
 from podtailor.cli.yaml_writer import to_yaml
 from podtailor.explain.record.reader import read_record
 from podtailor.kube.quantity import Quantity, QuantityError, parse_quantity
@@ -46,9 +46,9 @@ def platform_defaults(cluster: Cluster) -> Iterator[Finding]:
             findings.append(_unknown_default(project, size, f"{count:,} of {counts.total():,}"))
     pods = counted(sum(counts.total() for counts in sizes.values()), "task pod")
     if any(counts.total() >= _MIN_PODS for counts in sizes.values()):
-        yield from findings or [Finding(Status.OK, f"{pods} read, with no sign of other platformDefaults.")]
+        yield from findings or [ok(f"{pods} read, with no sign of other platformDefaults.")]
     else:
-        yield Finding(Status.UNKNOWN, f"{pods} read, which is too few to show a project's default size.")
+        yield unknown(f"{pods} read, which is too few to show a project's default size.")
 
 
 def _size_on_arrival(pod: Json) -> Size:
@@ -94,8 +94,7 @@ def _unknown_default(project: _Project, size: Size, share: str) -> Finding:
         "spec": {**selection, "platformDefaults": dict(size)},
     }
     amounts = ", ".join(f"{name} {amount}" for name, amount in size)
-    return Finding(
-        Status.WARNING,
+    return warning(
         f"In {where}, {share} task pods arrived with {amounts}, which is not platformDefaults. "
         "It counts as their authors' choice, so templates lose to it.",
         "If it is the Flyte project's own default (flytectl get task-resource-attribute), say so:",

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import RESTORE, Finding, Status, opt_in_command
+from podtailor.cli.doctor.findings import RESTORE, Finding, Status, failed, ok, opt_in_command, warning
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.mirror import OPTED_IN
 from podtailor.cluster.resources import CLUSTER_POLICIES, NAMESPACES, POLICIES
@@ -27,7 +27,7 @@ def policies(cluster: Cluster) -> Iterator[Finding]:
         except ApiError as error:
             if error.status != 404:
                 raise
-            yield Finding(Status.FAILED, f"The CRD of {resource.kind} is not installed.", RESTORE)
+            yield failed(f"The CRD of {resource.kind} is not installed.", RESTORE)
             return
         not_ready += filter(None, (_replicas_verdict(PolicyVersion.of(resource, each)) for each in stored))
 
@@ -39,10 +39,10 @@ def policies(cluster: Cluster) -> Iterator[Finding]:
         yield _finding(list(of_one_object))
     if not faults:
         count = counted(len(cluster.catalog.policies()), "policy", "policies")
-        yield Finding(Status.OK, f"{count} read, the chart's included, and none stops a pod.")
+        yield ok(f"{count} read, the chart's included, and none stops a pod.")
     if not cluster.sources.values and (errors := cluster.mounted_config().errors):
         message = f"The chart's policy is invalid, so no new replica can start: {'; '.join(errors)}"
-        yield Finding(Status.FAILED, message, "Correct the value `policy` and `helm upgrade`, or roll back.")
+        yield failed(message, "Correct the value `policy` and `helm upgrade`, or roll back.")
     yield from _idle_namespace_policies(cluster)
     yield from _idle_cluster_policies(cluster)
 
@@ -67,7 +67,7 @@ def _finding(faults: list[Fault]) -> Finding:
     kind, namespace, name = _culprit(worst)
     where = f"-n {namespace} " if namespace else ""
     if not name:
-        return Finding(Status.FAILED, worst.message, "Delete some:", f"kubectl {where}get {kind.lower()}")
+        return failed(worst.message, "Delete some:", f"kubectl {where}get {kind.lower()}")
     messages = "; ".join(fault.message for fault in faults)
     subject = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
     return Finding(
@@ -82,8 +82,7 @@ def _idle_namespace_policies(cluster: Cluster) -> Iterator[Finding]:
     for namespace in sorted(cluster.catalog.namespaces().difference(cluster.opted_in)):
         if cluster.scope in ("", namespace):
             for policy in cluster.catalog.policies(namespace):
-                yield Finding(
-                    Status.WARNING,
+                yield warning(
                     f"{policy.kind} {namespace}/{policy.name} does nothing: its namespace has not opted in.",
                     f"{_SHARED_NAMESPACE_ADVICE} Otherwise opt it in:",
                     opt_in_command(namespace),
@@ -96,8 +95,7 @@ def _idle_cluster_policies(cluster: Cluster) -> Iterator[Finding]:
     opted_in = [each["metadata"] for each in cluster.client.list(NAMESPACES, "", OPTED_IN).items]
     for policy in idle if opted_in else ():
         if not any(policy.selects(each["name"], each["labels"]) for each in opted_in):
-            yield Finding(
-                Status.WARNING,
+            yield warning(
                 f"{policy.kind} {policy.name} does nothing, since it selects no namespace that has opted in.",
                 f"Correct its `namespaces` or `namespaceSelector`. {_SHARED_NAMESPACE_ADVICE}",
             )

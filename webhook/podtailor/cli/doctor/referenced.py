@@ -14,10 +14,10 @@ from podtailor.policy.globs import matches_any
 class ReferencedKind(NamedTuple):
     name: str
     plural: str
-    group: str
-    versions: tuple[str, ...]  # newest first
-    is_namespaced: bool
-    consequence: str  # what happens to a pod that names a missing one
+    group: str = ""
+    versions: tuple[str, ...] = ("v1",)  # newest first
+    is_namespaced: bool = True
+    consequence: str = "never starts"  # what happens to a pod that names a missing one
 
 
 class Reference(NamedTuple):
@@ -28,50 +28,32 @@ class Reference(NamedTuple):
     is_for_all: bool = False  # The rule matches every pod that its policy selects.
 
 
-_REFUSED, _PENDING = "is refused", "never starts"
+_REFUSED = "is refused"
 _KUEUE = ("kueue.x-k8s.io", ("v1beta2", "v1beta1"))
 _CLAIMS = ("resource.k8s.io", ("v1", "v1beta2", "v1beta1", "v1alpha3", "v1alpha2"))
-_CLAIM_TEMPLATE = ReferencedKind("ResourceClaimTemplate", "resourceclaimtemplates", *_CLAIMS, True, _PENDING)
+_CLAIM_TEMPLATE = ReferencedKind("ResourceClaimTemplate", "resourceclaimtemplates", *_CLAIMS)
 
-# The pod's field; if that is a list, the path in each entry; and the kind that it names.
-_FIELDS: tuple[tuple[Path, Path, ReferencedKind], ...] = (
-    (
-        ("spec", "priorityClassName"),
-        (),
-        ReferencedKind("PriorityClass", "priorityclasses", "scheduling.k8s.io", ("v1",), False, _REFUSED),
+# The kind that each field of a pod names. A path through a list goes on in each of its entries.
+_FIELDS: dict[Path, ReferencedKind] = {
+    ("spec", "priorityClassName"): ReferencedKind(
+        "PriorityClass", "priorityclasses", "scheduling.k8s.io", is_namespaced=False, consequence=_REFUSED
     ),
-    (
-        ("spec", "runtimeClassName"),
-        (),
-        ReferencedKind("RuntimeClass", "runtimeclasses", "node.k8s.io", ("v1",), False, _REFUSED),
+    ("spec", "runtimeClassName"): ReferencedKind(
+        "RuntimeClass", "runtimeclasses", "node.k8s.io", is_namespaced=False, consequence=_REFUSED
     ),
-    (
-        ("spec", "serviceAccountName"),
-        (),
-        ReferencedKind("ServiceAccount", "serviceaccounts", "", ("v1",), True, _REFUSED),
+    ("spec", "serviceAccountName"): ReferencedKind("ServiceAccount", "serviceaccounts", consequence=_REFUSED),
+    ("spec", "volumes", "persistentVolumeClaim", "claimName"): ReferencedKind(
+        "PersistentVolumeClaim", "persistentvolumeclaims"
     ),
-    (
-        ("spec", "volumes"),
-        ("persistentVolumeClaim", "claimName"),
-        ReferencedKind("PersistentVolumeClaim", "persistentvolumeclaims", "", ("v1",), True, _PENDING),
+    ("spec", "resourceClaims", "resourceClaimTemplateName"): _CLAIM_TEMPLATE,
+    ("spec", "resourceClaims", "resourceClaimName"): ReferencedKind(
+        "ResourceClaim", "resourceclaims", *_CLAIMS
     ),
-    (("spec", "resourceClaims"), ("resourceClaimTemplateName",), _CLAIM_TEMPLATE),
-    (
-        ("spec", "resourceClaims"),
-        ("resourceClaimName",),
-        ReferencedKind("ResourceClaim", "resourceclaims", *_CLAIMS, True, _PENDING),
+    ("metadata", "labels", "kueue.x-k8s.io/queue-name"): ReferencedKind("LocalQueue", "localqueues", *_KUEUE),
+    ("metadata", "labels", "kueue.x-k8s.io/priority-class"): ReferencedKind(
+        "WorkloadPriorityClass", "workloadpriorityclasses", *_KUEUE, is_namespaced=False
     ),
-    (
-        ("metadata", "labels", "kueue.x-k8s.io/queue-name"),
-        (),
-        ReferencedKind("LocalQueue", "localqueues", *_KUEUE, True, _PENDING),
-    ),
-    (
-        ("metadata", "labels", "kueue.x-k8s.io/priority-class"),
-        (),
-        ReferencedKind("WorkloadPriorityClass", "workloadpriorityclasses", *_KUEUE, False, _PENDING),
-    ),
-)
+}
 
 
 def references_in(settings: Settings, namespace: str) -> Iterator[Reference]:
@@ -100,9 +82,8 @@ def _as_written(settings: Settings, namespace: str) -> Iterator[Reference]:
 def _on_request(settings: Settings) -> Iterator[Reference]:
     for name in dict.fromkeys(name for source in settings.templates for name in source):
         if template := settings.template(name):
-            yield from (
-                Reference(*named, template.under.name) for named in _named_by(template.under.fragment)
-            )
+            layer = template.under
+            yield from (Reference(*named, layer.name) for named in _named_by(layer.fragment))
     for name, accelerator in settings.accelerators.items():
         source, spec = f"accelerator {name} ({accelerator.origin})", accelerator.spec
         if spec.claim_template:
@@ -113,7 +94,7 @@ def _on_request(settings: Settings) -> Iterator[Reference]:
 
 def _named_by(fragment: Fragment) -> Iterator[tuple[ReferencedKind, str]]:
     for edit in fragment.edits:
-        for path, within, kind in _FIELDS:
-            if edit.path == path:
+        for path, kind in _FIELDS.items():
+            if path[: len(edit.path)] == edit.path:
                 values = [edit.value] if isinstance(edit, Assign) else edit.entries.values()
-                yield from ((kind, name) for value in values if (name := dig(value, within)))
+                yield from ((kind, name) for value in values if (name := dig(value, path[len(edit.path) :])))

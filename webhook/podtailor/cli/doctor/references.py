@@ -7,43 +7,40 @@ from typing import NamedTuple
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
 from podtailor.cli.doctor.dry_run import probe_pod
-from podtailor.cli.doctor.findings import Finding, Status, unreadable
+from podtailor.cli.doctor.findings import Finding, Status, failed, ok, unknown, until_unreadable, warning
 from podtailor.cli.doctor.referenced import Reference, ReferencedKind, references_in
-from podtailor.cluster.client import ApiError
+from podtailor.cluster.client import ignoring
 from podtailor.cluster.resources import PODS, Resource
 from podtailor.policy.problems import listing
 
 _CLAIMS_GROUP = "resource.k8s.io"
 
 
-class _Use(NamedTuple):
+class _NamedObject(NamedTuple):
     source: str
     kind: ReferencedKind
     name: str
 
 
 def references(cluster: Cluster) -> Iterator[Finding]:
-    uses: dict[_Use, dict[str, Reference]] = defaultdict(dict)  # by namespace
+    uses: dict[_NamedObject, dict[str, Reference]] = defaultdict(dict)  # by namespace
     if not cluster.opted_in:
-        yield Finding(Status.UNKNOWN, "Not checked, since no namespace here has opted in.")
+        yield unknown("Not checked, since no namespace here has opted in.")
         return
     for scope in cluster.scopes:
         for reference in references_in(scope.settings, scope.namespace):
-            uses[_Use(reference.source, reference.kind, reference.name)][scope.namespace] = reference
+            uses[_NamedObject(reference.source, reference.kind, reference.name)][scope.namespace] = reference
 
     findings: list[Finding] = []
     for kind in dict.fromkeys(key.kind for key in uses):
-        try:
-            for finding in _check_kind(cluster, kind, {key: uses[key] for key in uses if key.kind == kind}):
-                findings.append(finding)
-        except ApiError as error:
-            findings.append(unreadable(error))
+        of_kind = {key: used for key, used in uses.items() if key.kind == kind}
+        findings += until_unreadable(_check_kind(cluster, kind, of_kind))
     named = counted(len({(key.kind, key.name) for key in uses}), "object")
-    yield from findings or [Finding(Status.OK, f"Policies and templates name {named}, none missing.")]
+    yield from findings or [ok(f"Policies and templates name {named}, none missing.")]
 
 
 def _check_kind(
-    cluster: Cluster, kind: ReferencedKind, uses: dict[_Use, dict[str, Reference]]
+    cluster: Cluster, kind: ReferencedKind, uses: dict[_NamedObject, dict[str, Reference]]
 ) -> Iterator[Finding]:
     sources = listing({key.source for key in uses}, 3)
     existing = _existing(cluster, kind)
@@ -51,27 +48,23 @@ def _check_kind(
         yield from filter(None, (_missing(cluster, key, used, existing) for key, used in uses.items()))
     if kind.group == _CLAIMS_GROUP:
         if existing is None or _drops_claims(cluster, min(min(used) for used in uses.values())):
-            yield Finding(
-                Status.FAILED,
+            yield failed(
                 f"This cluster doesn't support resource claims, but a {kind.name} is named by {sources}. "
                 "The API server drops the claim silently, and the task runs with no device.",
                 "Use Kubernetes 1.34 or later, with DynamicResourceAllocation on. Or count a resource.",
             )
     elif existing is None:
         message = f"This cluster has no {kind.name} API, so the label that {sources} sets does nothing."
-        yield Finding(Status.WARNING, message, "Install Kueue, or remove the label.")
+        yield warning(message, "Install Kueue, or remove the label.")
 
 
 def _existing(cluster: Cluster, kind: ReferencedKind) -> set[tuple[str, str]] | None:
     """Return the namespace and name of each object, or None if the cluster doesn't serve the kind."""
     for version in kind.versions:
         resource = Resource(f"{kind.group}/{version}".lstrip("/"), kind.name, kind.plural)
-        try:
+        with ignoring(404):
             items = cluster.client.list(resource, cluster.scope if kind.is_namespaced else "").items
             return {(each["metadata"].get("namespace", ""), each["metadata"]["name"]) for each in items}
-        except ApiError as error:
-            if error.status != 404:
-                raise
     return None
 
 
@@ -83,7 +76,7 @@ def _drops_claims(cluster: Cluster, namespace: str) -> bool:
 
 
 def _missing(
-    cluster: Cluster, key: _Use, used: dict[str, Reference], existing: set[tuple[str, str]]
+    cluster: Cluster, key: _NamedObject, used: dict[str, Reference], existing: set[tuple[str, str]]
 ) -> Finding | None:
     kind = key.kind
     lacking = [name for name in used if (name if kind.is_namespaced else "", key.name) not in existing]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from podtailor.cli.console import counted
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import RESTORE, Finding, Status
+from podtailor.cli.doctor.findings import RESTORE, Finding, failed, ok, warning
 from podtailor.cluster.client import ApiError
 from podtailor.cluster.installed import ENDPOINT_SLICES, REGISTRATION, SERVICES, route_of
 from podtailor.cluster.resources import MUTATING_WEBHOOKS, PODS, VALIDATING_WEBHOOKS, Resource
@@ -39,41 +39,40 @@ _POD_CREATION = {
 def registration(cluster: Cluster) -> Iterator[Finding]:
     if not cluster.find(MUTATING_WEBHOOKS, REGISTRATION):
         message = f"There is no MutatingWebhookConfiguration {REGISTRATION}, so no pod reaches podtailor."
-        yield Finding(Status.FAILED, message, "Install the chart (docs/reference/install.md), or upgrade it.")
+        yield failed(message, "Install the chart (docs/reference/install.md), or upgrade it.")
         return
     webhooks = _for_new_pods(cluster.registration)
     if unserved := _unserved(webhooks, "mutate"):
-        yield Finding(Status.FAILED, f"No webhook of {REGISTRATION} sends {unserved} to /mutate.", RESTORE)
+        yield failed(f"No webhook of {REGISTRATION} sends {unserved} to /mutate.", RESTORE)
         return
     mutating = [webhook for webhook in webhooks if route_of(webhook) == "mutate"]
     warnings = []
     if cluster.failure_policy == "Ignore":
         message = "failurePolicy is Ignore: while podtailor is down, pods start untailored and uncapped."
-        warnings.append(
-            (message, "Unless that is meant, set `failurePolicy` to Hold or Fail, and `helm upgrade`.")
-        )
+        fix = "Unless that is meant, set `failurePolicy` to Hold or Fail, and `helm upgrade`."
+        warnings.append(warning(message, fix))
     if any(webhook["reinvocationPolicy"] != "IfNeeded" for webhook in mutating):
         message = "reinvocationPolicy is Never, so containers that later webhooks add are missed."
-        warnings.append((message, RESTORE))
+        warnings.append(warning(message, RESTORE))
     if unserved := _unserved(webhooks, "audit"):
-        warnings.append((f"No webhook sends {unserved} to /audit.", RESTORE))
-    yield from (Finding(Status.WARNING, *warning) for warning in warnings)
+        warnings.append(warning(f"No webhook sends {unserved} to /audit.", RESTORE))
+    yield from warnings
     if not warnings:
         resources = {name for webhook in mutating for rule in webhook["rules"] for name in rule["resources"]}
         what = "task pods and jobs" if "jobs" in resources else "task pods, but no jobs,"
-        yield Finding(Status.OK, f"{REGISTRATION} sends new {what} to podtailor.")
+        yield ok(f"{REGISTRATION} sends new {what} to podtailor.")
     for resource, name, consequence in _GUARDS:
         if not cluster.find(resource, name):
-            yield Finding(Status.WARNING, f"There is no {resource.kind} {name}, so {consequence}.", RESTORE)
+            yield warning(f"There is no {resource.kind} {name}, so {consequence}.", RESTORE)
 
 
 def endpoints(cluster: Cluster) -> Iterator[Finding]:
     namespace, name, port = (cluster.service[key] for key in ("namespace", "name", "port"))
     if not (service := cluster.find(SERVICES, name, namespace)):
-        yield Finding(Status.FAILED, f"There is no Service {namespace}/{name}.", RESTORE)
+        yield failed(f"There is no Service {namespace}/{name}.", RESTORE)
         return
     if port not in [each["port"] for each in service["spec"].get("ports") or ()]:
-        yield Finding(Status.FAILED, f"Service {namespace}/{name} has no port {port}.", RESTORE)
+        yield failed(f"Service {namespace}/{name} has no port {port}.", RESTORE)
         return
     selector = {"labelSelector": f"kubernetes.io/service-name={name}"}
     # With two address families, each replica is in two slices.
@@ -84,13 +83,12 @@ def endpoints(cluster: Cluster) -> Iterator[Finding]:
         if dig(endpoint, ("conditions", "ready")) is not False
     }
     if len(ready) > 1:
-        yield Finding(Status.OK, f"{len(ready)} replicas are ready behind Service {namespace}/{name}.")
+        yield ok(f"{len(ready)} replicas are ready behind Service {namespace}/{name}.")
     elif ready:
         message = "Only 1 replica is ready, and task pods can't be created while it is away."
-        yield Finding(Status.WARNING, message, "Set `replicas` to 2 or more, and see that they start.")
+        yield warning(message, "Set `replicas` to 2 or more, and see that they start.")
     else:
-        yield Finding(
-            Status.FAILED,
+        yield failed(
             f"No replica is ready behind Service {namespace}/{name}.{_replica_states(cluster, service)}",
             "Look at the replicas, and at docs/reference/outages.md:",
             f"kubectl -n {namespace} describe replicasets,pods",
@@ -104,10 +102,9 @@ def order(cluster: Cluster) -> Iterator[Finding]:
         if configuration["metadata"]["name"] < REGISTRATION and _for_new_pods(configuration)
     ]
     if not earlier:
-        yield Finding(Status.OK, "No webhook changes pods before podtailor.")
+        yield ok("No webhook changes pods before podtailor.")
         return
-    yield Finding(
-        Status.WARNING,
+    yield warning(
         f"{counted(len(earlier), 'webhook configuration')} may change pods first: {listing(earlier)}. "
         "They see untailored pods, and what they set counts as the pod's own choice.",
         f"Webhooks run in name order. Unless this is meant, rename them to sort after {REGISTRATION}.",

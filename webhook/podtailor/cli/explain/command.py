@@ -120,7 +120,7 @@ def _explain_stored(kind: str, name: str, attempt: int | None, sources: Sources)
     if attempt is None:
         yield explain_stored(stored, config, cluster)
     else:  # The record covers only the stored attempt, so ask the engine, under today's policies.
-        subject = Subject(as_created(stored), cluster.namespace, Document(stored, Source(name, b""), 0, ()))
+        subject = Subject(as_created(stored), cluster.namespace, Document(stored, Source(name, b"")))
         yield from _explain_subjects(
             [subject], attempt, replace(sources, live=True, namespace=cluster.namespace)
         )

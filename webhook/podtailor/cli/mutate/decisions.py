@@ -1,15 +1,14 @@
 """`mutate -o decisions`: every decision as JSON, refusals too. The SDK's `preview` reads it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from podtailor.explain.devices import devices_of
 from podtailor.explain.subject import DecidedPod, decided_pods, pods_in
 from podtailor.explain.trial import Trial
-from podtailor.kube.placement import ANY_NODE, Placement
+from podtailor.kube.placement import ANY_NODE, ANYWHERE, Placement
 from podtailor.kube.pod_sets import TASK
 from podtailor.kube.quantity import from_milli
 from podtailor.kube.resources import SIDES, pod_total
-from podtailor.kube.selectors import Requirement
 from podtailor.kube.tree import Json
 from podtailor.lint.fragments import in_words
 from podtailor.policy.attempts import task_container
@@ -49,7 +48,7 @@ def _pod_as_json(decided: DecidedPod, settings: Settings) -> Json:
         "gpus": devices_of(pod, settings.gpu),
         "total": {side: _total(pod["spec"], side) for side in SIDES},
         "accelerators": list(plan.accelerators) if plan else [],
-        "placement": "" if placement == Placement({}) else in_words(placement),
+        "placement": "" if placement == ANYWHERE else in_words(placement),
         "constraints": _constraints(_without_accelerators(placement, plan.layers if plan else ())),
         "pod": {"metadata": pod.get("metadata") or {}, "spec": pod["spec"]},
     }
@@ -76,14 +75,8 @@ def _constraints(placement: Placement) -> list[str]:
     phrases = [f"{key}={value}" for key, value in placement.selector.items()]
     if placement.terms is ANY_NODE:
         return phrases
-    terms = [list(_phrases([*term.labels, *term.fields])) for term in placement.terms]
+    terms = [list(map(str, [*term.labels, *term.fields])) for term in placement.terms]
     shared = [phrase for phrase in next(iter(terms), ()) if all(phrase in term for term in terms)]
     choices = [" and ".join(phrase for phrase in term if phrase not in shared) for term in terms]
     choice = [" or ".join(choices) or "no node"] if all(choices) else []
     return list(dict.fromkeys([*phrases, *shared, *choice]))
-
-
-def _phrases(requirements: Iterable[Requirement]) -> Iterator[str]:
-    for each in requirements:
-        is_equality = each.operator == "In" and len(each.values) == 1
-        yield f"{each.key}={min(each.values)}" if is_equality else f"{each.key} {each.condition}"

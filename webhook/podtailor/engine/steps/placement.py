@@ -9,12 +9,19 @@ from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Field
 from podtailor.engine.plan import Plan
 from podtailor.engine.steps.device_labels import stale_device_labels
-from podtailor.kube.placement import ANY_NODE, MAX_TERMS, SELECTOR_PATH, TERMS_PATH, Placement, TooManyTerms
+from podtailor.kube.placement import (
+    ANY_NODE,
+    ANYWHERE,
+    MAX_TERMS,
+    SELECTOR_PATH,
+    TERMS_PATH,
+    Placement,
+    TooManyTerms,
+)
 from podtailor.kube.tree import Entry, Path, dig
 from podtailor.policy.fragments.layers import POD, Layer, Rank, built_in
 from podtailor.policy.problems import Reason
 
-_ANYWHERE = Placement({})
 _MAX_KEYS_TO_NARROW = 16  # trying without a key multiplies all the terms again
 _CONTRADICTED = built_in("a rule's default gives way")
 _SIMPLIFIED = built_in("simplification of affinity terms")
@@ -61,7 +68,7 @@ class _Placer:
         self.draft, self.layers = draft, layers
         self.own = self.kept = own  # the pod's constraints as they arrived, and those that are merged
         self.own_conditions = self.own.conditions() if len(self.own.terms) <= MAX_TERMS else {}
-        self.placement = _ANYWHERE
+        self.placement = ANYWHERE
         self.layer = POD  # the one being merged
         self.live: dict[str, list[Path]] = {}  # node label → the ledger's fields that constrain it
         self.fields: dict[Path, Field] = {}
@@ -86,13 +93,13 @@ class _Placer:
             is_placed = self.draft.request.keeps_resources
             for layer in self.layers:
                 if layer.is_under_pod or (is_placed and not layer.is_enforced):
-                    self.replace(layer, layer.fragment.placement or _ANYWHERE)
+                    self.replace(layer, layer.fragment.placement or ANYWHERE)
                 else:
                     (enforcing if layer.is_enforced else over).append(layer)
-            if self.kept != _ANYWHERE:
+            if self.kept != ANYWHERE:
                 self.replace(POD, self.kept)
             for layer in over:
-                self.replace(layer, layer.fragment.placement or _ANYWHERE)
+                self.replace(layer, layer.fragment.placement or ANYWHERE)
             self.finish(enforcing)
         except TooManyTerms as error:
             self.draft.refuse(Reason.PLACEMENT, self.layer.name, TERMS_PATH, str(error))
@@ -100,7 +107,7 @@ class _Placer:
     def replace(self, layer: Layer, wanted: Placement) -> None:
         """Merge in a layer's constraints, which replace lower layers' constraints on the same labels."""
         self._begin(layer, wanted)
-        if self.placement is _ANYWHERE:
+        if self.placement is ANYWHERE:
             self.placement = wanted
         else:
             self._drop(layer, wanted.keys | layer.fragment.removed_labels)
@@ -109,9 +116,9 @@ class _Placer:
 
     def finish(self, enforcing: list[Layer]) -> None:
         """Narrow the placement by the `enforce` layers and write it. Deny the pod if no node could match."""
-        enforced = _ANYWHERE
+        enforced = ANYWHERE
         for layer in enforcing:
-            self._begin(layer, wanted := layer.fragment.placement or _ANYWHERE)
+            self._begin(layer, wanted := layer.fragment.placement or ANYWHERE)
             self._drop(layer, layer.fragment.removed_labels)
             enforced = enforced.without(layer.fragment.removed_labels) & wanted
         if enforcing:
@@ -123,7 +130,7 @@ class _Placer:
             return
         for position, layer in enumerate(enforcing):
             removed = {key for higher in enforcing[position + 1 :] for key in higher.fragment.removed_labels}
-            self._claim(layer, (layer.fragment.placement or _ANYWHERE).without(removed))
+            self._claim(layer, (layer.fragment.placement or ANYWHERE).without(removed))
         self._write(result)
 
     def _begin(self, layer: Layer, wanted: Placement) -> None:
@@ -147,7 +154,7 @@ class _Placer:
             if fits_without(yielding - {key}):
                 yielding.remove(key)
         for layer in reversed(enforcing):
-            self._drop(layer, yielding & (layer.fragment.placement or _ANYWHERE).keys)
+            self._drop(layer, yielding & (layer.fragment.placement or ANYWHERE).keys)
 
     def _owner(self, key: str) -> Layer:
         return self.fields[self.live[key][0]].layer

@@ -108,20 +108,15 @@ class _Tracer:
 
     def cause(self, alike: Sequence[Obstacle]) -> Mismatch:
         kind, key, wanted, _ = alike[0]
+        found = list(dict.fromkeys(each.found for each in alike))
         if kind is ObstacleKind.LABEL:
             layers = list(map(self._asker, self._label_paths(key)))
         elif kind in (ObstacleKind.RESOURCE, ObstacleKind.FULL):
             layers = list(map(self._asker, self._request_paths(key)))
         else:
             layers = [field.layer for field in self._fields.values() if _removes_toleration(field, key)]
-        found = (
-            []
-            if kind in (ObstacleKind.TAINT, ObstacleKind.CORDON, ObstacleKind.CONDITION)
-            else [each.found for each in alike]
-        )
-        return Mismatch(
-            kind, key, wanted, list(dict.fromkeys(found)), list(filter(None, dict.fromkeys(layers)))
-        )
+            found = []
+        return Mismatch(kind, key, wanted, found, list(filter(None, dict.fromkeys(layers))))
 
     def _asker(self, path: Path) -> LayerId | None:
         """Return the layer that asked for a field, skipping built-in steps, which only repair a request."""

@@ -50,7 +50,7 @@ def judge_nodes(
     cluster: ClusterView | None,
 ) -> None:
     """Add to `scheduling` the groups of nodes, and notes on what those verdicts leave out."""
-    live_nodes = cluster.nodes() if cluster else None
+    live_nodes = cluster.nodes if cluster else None
     if live_nodes is None and not given_nodes:
         return
     nodes = list({node["metadata"]["name"]: node for node in [*(live_nodes or ()), *given_nodes]}.values())

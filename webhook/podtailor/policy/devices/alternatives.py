@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from podtailor.kube.placement import PREFERRED_PATH, Placement, Term, Terms
+from podtailor.kube.placement import ANYWHERE, PREFERRED_PATH, Placement, Term, Terms
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.selectors import Requirement
 from podtailor.kube.taints import TOLERATIONS_PATH
@@ -72,7 +72,7 @@ def _least(listed: list[Mapping[str, Quantity]], gpu: GpuSettings) -> dict[str, 
 
 def _on_any_node_of(fragments: list[Fragment]) -> Fragment:
     """Return the first fragment, changed to select and tolerate the nodes of all of them."""
-    choices = [(each.placement or Placement({})).as_terms() for each in fragments]
+    choices = [(each.placement or ANYWHERE).as_terms() for each in fragments]
     united = [edit for each in fragments[1:] for edit in each.edits if edit.path in _COMBINED_LISTS]
     preferring = edits_of(_preferences(choices), "[]PreferredSchedulingTerm", PREFERRED_PATH)
     return replace(

@@ -87,8 +87,8 @@ class Document:
 
     value: Json
     source: Source
-    index: int
-    path: Location
+    index: int = 0
+    path: Location = ()
 
     @property
     def kind(self) -> str:

@@ -41,7 +41,7 @@ class ChartConfig(NamedTuple):
 class _ValuesPolicy(Document):
     """The policy whose `spec` is the merged `policy` of values files. Errors point into those files."""
 
-    written: tuple[Document, ...]
+    written: tuple[Document, ...] = ()
 
     def error(self, problem: Problem) -> FileError:
         path = ("policy", *problem.path[1:])
@@ -64,7 +64,7 @@ def read_chart_config(values_files: Sequence[Path], presets: Iterable[str] = ())
     if written:
         policy = {"apiVersion": API_VERSION, "kind": CLUSTER_POLICY, "metadata": {"name": VALUES_POLICY}}
         policy["spec"] = merged.get("policy", {})
-        documents.append(_ValuesPolicy(policy, written[-1].source, 0, (), written))
+        documents.append(_ValuesPolicy(policy, written[-1].source, written=written))
     return ChartConfig(documents, merged.get("sharedNamespace") or None, bool(merged.get("watchFailures")))
 
 
@@ -81,7 +81,7 @@ def _preset_fault(name: Any) -> str | None:
 
 def _read_values(file: Path) -> Document:
     source = Source.read(file)
-    values, *others = source.documents() or [Document({}, source, 0, ())]
+    values, *others = source.documents() or [Document({}, source)]
     if values.kind:
         raise values.error(Problem((), f"is a {values.kind}, not the chart's values; pass it with --config"))
     if others or values.path:

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from podtailor.kube.placement import Placement
 from podtailor.kube.quantity import Quantity
 from podtailor.kube.validity import MAX_INT32
 from podtailor.policy.devices.gpus import BUILT_IN_GPUS
+from podtailor.policy.fragments.schema_reader import NONE
 from podtailor.policy.spec.base_model import Model
 from podtailor.policy.spec.rule_models import Rule
 from podtailor.policy.spec.values import (
@@ -80,6 +82,14 @@ class Accelerator(Model):
         if any(BUILT_IN_GPUS.is_gpu(BUILT_IN_GPUS.proper_name(name)) for name in amounts):
             raise ValueError("can't hold a GPU; it lists what comes with each GPU")
         return amounts
+
+    @property
+    def placement(self) -> Placement | None:
+        return self.fragment.placement if self.fragment else None
+
+    def counted_resource(self, default: str) -> str | None:
+        """Return the resource that counts its GPUs, or None if a claim or its fragment asks for them."""
+        return None if self.claim_template or self.resource == NONE else self.resource or default
 
 
 class Guardrails(Model):

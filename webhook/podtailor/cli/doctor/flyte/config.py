@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cluster.client import ApiError
+from podtailor.cluster.client import ApiError, ignoring
 from podtailor.cluster.installed import CONFIG_MAPS
 from podtailor.kube.tree import Json
 from podtailor.policy.files.text import TextError, read_file_text
@@ -39,13 +39,10 @@ def read_flyte_configs(cluster: Cluster) -> list[FlyteConfig]:
 
 def _namespaces(cluster: Cluster) -> list[str]:
     """Return where Flyte may run: beside its charts' ConfigMaps, else in the shared namespace or `flyte`."""
-    try:
+    found = set()
+    with ignoring(403):
         config_maps = cluster.client.list(CONFIG_MAPS, "", _FLYTE_CHARTS).items
         found = {each["metadata"]["namespace"] for each in config_maps}
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        found = set()
     return sorted(found or {cluster.flag("--shared-namespace") or "flyte"})
 
 

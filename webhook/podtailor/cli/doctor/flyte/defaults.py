@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, ok, unknown, warning
 from podtailor.cli.doctor.flyte.config import FlyteConfig
 from podtailor.kube.quantity import parse_quantity
 from podtailor.policy.catalog.objects import NAMESPACE_POLICY
@@ -24,7 +24,7 @@ _SETTINGS = {
 def compare_defaults(cluster: Cluster, config: FlyteConfig) -> Iterator[Finding]:
     # Flyte 1's defaults are FlyteAdmin's, which may run in another cluster. flyte-binary has `flyte`.
     if config.version == 1 and not config.settings.keys() & {"task_resources", "flyte"}:
-        yield Finding(Status.UNKNOWN, f"{config} has no FlyteAdmin here, so its default size is not known.")
+        yield unknown(f"{config} has no FlyteAdmin here, so its default size is not known.")
         return
     written = {
         name: str(config.settings.get(*setting)) for name, setting in _SETTINGS[config.version].items()
@@ -33,14 +33,13 @@ def compare_defaults(cluster: Cluster, config: FlyteConfig) -> Iterator[Finding]
     size = ", ".join(f"{name}: {text}" for name, text in theirs.items())
     namespaces = cluster.opted_in or [config.namespace]
     if differing := [name for name in namespaces if _differs(cluster.catalog.settings(name), theirs)]:
-        yield Finding(
-            Status.WARNING,
+        yield warning(
             f"{config} gives a task {{{size}}} by default, which is not platformDefaults in "
             f"{listing(differing, 3)}. So that size counts as the author's choice, and templates lose to it.",
             f"Set the value policy.platformDefaults to {{{size}}}, and `helm upgrade`.",
         )
     else:
-        yield Finding(Status.OK, f"platformDefaults has the default size of {config}.")
+        yield ok(f"platformDefaults has the default size of {config}.")
 
 
 def _differs(settings: Settings, theirs: dict[str, str]) -> bool:

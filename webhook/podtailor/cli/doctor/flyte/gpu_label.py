@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from podtailor.cli.doctor.cluster import Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, ok, unknown, warning
 from podtailor.cli.doctor.flyte.config import FlyteConfig
 from podtailor.policy.devices.vendors import MODEL_LABELS, NVIDIA
 
@@ -20,22 +20,17 @@ def check_gpu_label(cluster: Cluster, config: FlyteConfig) -> Iterator[Finding]:
     expected = _labels_of_accelerators(cluster)
     others = (on_nodes & MODEL_LABELS) or (expected & MODEL_LABELS)
     if label in on_nodes:
-        yield Finding(Status.OK, f"Nodes have the label {label}, by which {config} picks a GPU model.")
+        yield ok(f"Nodes have the label {label}, by which {config} picks a GPU model.")
     elif label not in expected and (others or any(NVIDIA in node.resources for node in cluster.nodes)):
-        yield Finding(
-            Status.WARNING,
+        yield warning(
             f"No node has the label {label}, by which {config} picks a GPU model. "
             "A task whose decorator names an accelerator stays Pending.",
             f"Set Flyte's {setting} to {min(others, default='the label that names the GPU model')}.",
         )
     else:
-        yield Finding(
-            Status.UNKNOWN, f"No node has a GPU now, so the GPU label of {config}, {label}, was not checked."
-        )
+        yield unknown(f"No node has a GPU now, so the GPU label of {config}, {label}, was not checked.")
 
 
 def _labels_of_accelerators(cluster: Cluster) -> set[str]:
-    fragments = (
-        each.spec.fragment for scope in cluster.scopes for each in scope.settings.accelerators.values()
-    )
-    return {key for each in fragments if each and each.placement for key in each.placement.keys}
+    accelerators = (each for scope in cluster.scopes for each in scope.settings.accelerators.values())
+    return {key for each in accelerators if each.spec.placement for key in each.spec.placement.keys}

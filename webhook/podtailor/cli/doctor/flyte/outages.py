@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from podtailor.cli.doctor.cluster import FLYTE_2_PODS, Cluster
-from podtailor.cli.doctor.findings import Finding, Status
+from podtailor.cli.doctor.findings import Finding, failed, ok, warning
 from podtailor.cli.doctor.flyte.config import FlyteConfig
 from podtailor.cluster.resources import PODS
 from podtailor.kube.tree import Json
@@ -31,7 +31,7 @@ _FLYTE_1_FIX = (
 
 def check_outage_settings(cluster: Cluster, config: FlyteConfig) -> Iterator[Finding]:
     if cluster.failure_policy == "Ignore":
-        yield Finding(Status.OK, f"failurePolicy is Ignore, so {config} never sees an outage.")
+        yield ok(f"failurePolicy is Ignore, so {config} never sees an outage.")
     elif cluster.failure_policy == "Hold":
         yield _under_hold(config)
     elif config.version == 2:
@@ -51,18 +51,16 @@ def check_without_config(cluster: Cluster) -> Iterator[Finding]:
 def _under_hold(config: FlyteConfig) -> Finding:
     has_finalizer = str(config.settings.get("plugins.k8s.inject-finalizer")).lower() in ("true", "1")
     if config.version == 2 and has_finalizer:
-        return Finding(
-            Status.FAILED,
+        return failed(
             f"{config} has inject-finalizer on, and never removes that finalizer from a held pod. "
             "So the pod can't be replaced after an outage, and its task hangs.",
             f"Set plugins.k8s.inject-finalizer to false in Flyte's configuration {_SEE}.",
         )
-    return Finding(Status.OK, f"failurePolicy is Hold, so the tasks of {config} wait out an outage.")
+    return ok(f"failurePolicy is Hold, so the tasks of {config} wait out an outage.")
 
 
 def _flyte_2_needs_hold(who: str) -> Finding:
-    return Finding(
-        Status.WARNING,
+    return warning(
         f"{who} can't be told to wait. While podtailor is down, it fails each new task for good, "
         "and may cancel the task's running siblings.",
         f"Set `failurePolicy: Hold` and `helm upgrade`, if the cluster can do it {_SEE}.",
@@ -73,9 +71,9 @@ def _flyte_1_patience(config: FlyteConfig) -> Finding:
     seconds = _total_retry_delay(_FLYTE_1_DEFAULTS | config.settings)
     span = f"{seconds / 60:,.0f} minutes" if seconds >= 120 else f"{max(seconds, 1):.0f} s"
     if seconds >= _ENOUGH_SECONDS:
-        return Finding(Status.OK, f"{config} outlasts an outage of about {span}.")
+        return ok(f"{config} outlasts an outage of about {span}.")
     message = f"{config} aborts an execution once podtailor is down for about {span}."
-    return Finding(Status.WARNING, message, _FLYTE_1_FIX)
+    return warning(message, _FLYTE_1_FIX)
 
 
 def _total_retry_delay(settings: Json) -> float:
