@@ -14,7 +14,9 @@ def lint():
     def run(*objects, **options):
         config = Config(Catalog())
         documents = Source("p.json", json.dumps(objects).encode()).documents()
-        errors = [str(problem) for document in documents for problem in config.add(document)]
+        for document in documents:
+            config.add(document)
+        errors = [error.message for error in config.errors + config.warnings]
         findings = list(lint_objects(config.documents, **options))
         errors += [str(each.problem) for each in findings if each.is_error]
         return [errors, [str(each.problem) for each in findings if not each.is_error]]

@@ -180,16 +180,12 @@ def test_a_label_written_as_an_annotation_is_told_where_it_belongs(key, owner):
     assert f"is a label of {owner}, not an annotation" in denial(task_pod({key: "true"}))
 
 
-def test_the_entries_that_applied_are_listed_in_order():
+def test_a_value_names_the_entries_that_it_came_through():
     tasks = "{'*.train': {roles: {head: {on-retry: [{cpu: 2}, {cpu: 4}]}, worker: {}}}, '*.report': {}}"
     head = Role(("head",), is_tailored=True)
     read = read_pod_annotations({"podtailor.io/tasks": tasks}, lambda: {"flows.train"}, head, lambda: 2)
     assert read.task_globs == {"*.train": True, "*.report": False}
-    assert read.applied_entries == (
-        "podtailor.io/tasks[*.train]",
-        "podtailor.io/tasks[*.train].roles[head]",
-        "podtailor.io/tasks[*.train].roles[head].on-retry[0]",
-    )
+    assert read.sources["cpu"] == "podtailor.io/tasks[*.train].roles[head].on-retry[0].cpu"
     assert read.amounts["cpu"].text == "2"
 
 

@@ -54,7 +54,7 @@ def test_a_worker_is_sent_only_the_profiles_of_its_own_task():
 
 def test_an_invalid_profile_in_a_file_is_a_warning_and_has_no_sizes(tmp_path):
     config = load(tmp_path, profile(requests={"memory": "2GB", "cpu": 1}))
-    [warning] = config.warnings
+    [warning] = map(str, config.warnings)
     assert "objects.json:1: spec.requests.memory" in warning
     assert config.catalog.settings(NAMESPACE).profile(*TASK, "8_64Gi").cpu_request is None
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from podtailor.policy.files.config import load_config, read_config
+from podtailor.policy.files.config import load_config
 from podtailor.policy.problems import InputError
 
 POLICY = """\
@@ -74,7 +74,9 @@ def test_a_policy_is_read_however_it_was_saved(files, content):
 )
 def test_a_refusal_names_the_line_and_the_cause(files, content, line, cause):
     files({"p.yaml": content})
-    [error] = read_config(["p.yaml"]).errors
+    with pytest.raises(InputError) as raised:
+        load_config(["p.yaml"])
+    [error] = str(raised.value).splitlines()
     assert error.startswith(f"p.yaml:{line}: ")
     assert cause in error
 

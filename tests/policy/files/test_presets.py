@@ -57,7 +57,9 @@ def test_a_mistake_in_the_policy_is_located_in_the_file_that_has_it(files):
     config = Config(Catalog())
     paths = files("replicas: 2\npolicy:\n  gpu: {}\n  rulez: []", "policy: {gpu: {tolerate: false}}")
     config.add(read_chart_config(paths).documents[0])
-    assert config.errors == [f"{paths[0]}:4: policy.rulez: is not a field; did you mean rules?"]
+    assert list(map(str, config.errors)) == [
+        f"{paths[0]}:4: policy.rulez: is not a field; did you mean rules?"
+    ]
 
 
 def test_the_values_of_a_chart_that_depends_on_ours_are_found(files):

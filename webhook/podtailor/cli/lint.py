@@ -7,12 +7,12 @@ import click
 
 from podtailor.cli.console import counted, say, write_json
 from podtailor.cli.options import source_options
-from podtailor.cli.sources import Sources
+from podtailor.cli.sources import ClusterState, Sources
 from podtailor.lint.policies import lint_objects
 from podtailor.lint.releases import known_release
 from podtailor.policy.catalog.catalog import Catalog
-from podtailor.policy.files.config import Config, Document, FileError, Source, find_files
-from podtailor.policy.problems import InputError, Problem
+from podtailor.policy.files.config import Config, FileError, find_files
+from podtailor.policy.problems import InputError
 
 EXAMPLES = """\b
 Examples:
@@ -53,7 +53,8 @@ def lint(
     namespace = sources.namespace or "default"
     release = None if for_release is None else known_release(for_release)
     cluster = sources.read_cluster(only=sources.namespace)
-    config, errors = _read(paths, sources.chart.documents, cluster.documents, namespace)
+    config = _read(paths, sources, cluster, namespace)
+    errors = config.errors + config.warnings  # Other commands only skip an invalid TaskProfile.
     if not config.documents and not errors:
         where = ", ".join(map(str, paths)) or "the cluster"
         raise InputError(f"{where}: there is no policy or PodTemplate to check")
@@ -62,7 +63,7 @@ def lint(
     for finding in lint_objects(
         config.documents, namespace, watch_failures=cluster.watch_failures, release=release
     ):
-        (errors if finding.is_error else warnings).append(_located(finding.document, finding.problem))
+        (errors if finding.is_error else warnings).append(finding.document.error(finding.problem))
     for found in (errors, warnings):
         found.sort(key=lambda error: (error.file, error.line or 0))
 
@@ -74,32 +75,16 @@ def lint(
         raise SystemExit(1)
 
 
-def _read(
-    paths: Sequence[Path], chart: Sequence[Document], stored: Sequence[Document], namespace: str
-) -> tuple[Config, list[FileError]]:
-    """Return the configuration and all of its errors. Other commands' loaders raise them instead."""
+def _read(paths: Sequence[Path], sources: Sources, cluster: ClusterState, namespace: str) -> Config:
+    """Return the configuration with its errors. Other commands' loaders raise them instead."""
     config = Config(Catalog())
-    errors: list[FileError] = []
-
-    def add(documents: Sequence[Document]) -> None:
-        errors.extend(
-            _located(each, problem) for each in documents for problem in config.add(each, namespace)
-        )
-
     for file in find_files(paths):
-        try:
-            add(Source.read(file).documents())
-        except FileError as error:
-            errors.append(error)
-    add(chart)
-    add([document for document in config.not_replaced(stored) if document.kind != "Namespace"])
-    return config, errors
-
-
-def _located(document: Document, problem: Problem) -> FileError:
-    """Return the problem with its file and line. An object from the cluster gets no line."""
-    error = document.error(problem)
-    return error if document.source.data else FileError(error.file, None, error.message)
+        config.add_file(file, namespace)
+    for document in sources.chart.documents:
+        config.add(document, namespace)
+    for document in config.not_replaced(each for each in cluster.documents if each.kind != "Namespace"):
+        config.add(document, namespace)
+    return config
 
 
 def _as_json(error: FileError) -> dict[str, object]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-# The command NAME is `podtailor.cli.NAME.NAME`. Its summary is here, so that listing it needs no import.
+# The command NAME is in `NAME.py` or `NAME/command.py`. Its summary is here, so listing it needs no import.
 COMMANDS = {
     "serve": "Run the admission webhook.",
     "catalog": "List what tasks may ask for in a namespace.",
@@ -42,7 +42,8 @@ class _LazyGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         name, _, rest = super().resolve_command(ctx, args)
-        return name, name and getattr(import_module(f"podtailor.cli.{name}"), name), rest
+        module = name if name in ("serve", "lint") else f"{name}.command"
+        return name, name and getattr(import_module(f"podtailor.cli.{module}"), name), rest
 
     def invoke(self, ctx: click.Context) -> Any:
         from podtailor.kube.names import printable  # Imported late, so that --help starts fast.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from podtailor.policy.files.config import Config, Document, load_config
 from podtailor.policy.files.presets import ChartConfig, read_chart_config
-from podtailor.policy.problems import InputError
+from podtailor.policy.problems import InputError, raise_if_any
 
 # The cluster's client is imported late, so that offline commands start fast.
 if TYPE_CHECKING:
@@ -99,11 +99,10 @@ class Sources:
         if self.config and not config.documents:
             self._warn(f"--config {', '.join(map(str, self.config))} holds no object")
         for warning in config.warnings:
-            self._warn(warning)
+            self._warn(str(warning))
         for document in self.chart.documents:
             config.add(document)
-        if config.errors:
-            raise InputError("\n".join(config.errors))
+        raise_if_any(config.errors)
         return config
 
     def load(

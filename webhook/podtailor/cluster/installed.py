@@ -82,7 +82,7 @@ class Installed:
                     for document in source.documents():
                         mounted.add(document)
                 except FileError as error:
-                    mounted.errors.append(str(error))
+                    mounted.errors.append(error)
         return mounted
 
 

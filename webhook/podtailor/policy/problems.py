@@ -61,6 +61,12 @@ class Invalid(InputError, ValueError):
         super().__init__("; ".join(map(str, self.problems)))
 
 
+def raise_if_any(errors: Iterable[object]) -> None:
+    """Raise InputError with one line for each error, unless there is none."""
+    if lines := "\n".join(map(str, errors)):
+        raise InputError(lines)
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """Return the known name that is most like `name`, if any is alike enough."""
     wanted, by_lower_case = name[:64].lower(), {candidate.lower(): candidate for candidate in known}

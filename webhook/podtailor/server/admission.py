@@ -8,9 +8,10 @@ import logging
 import time
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from podtailor.cluster.failures.attempts import TaskAttempt
+from podtailor.cluster.failures.watch import FailureWatch
 from podtailor.engine.admit import Outcome
 from podtailor.engine.budget import Budget, BudgetSpent
 from podtailor.policy.catalog.catalog import Catalog
@@ -24,9 +25,6 @@ from podtailor.server.fair_queue import FairQueue
 from podtailor.server.live_reads import CacheMiss, LiveReads, ReadMissing
 from podtailor.server.review import BadReview, Review
 from podtailor.server.settings_transfer import SettingsForWorker
-
-if TYPE_CHECKING:  # It imports the Kubernetes client.
-    from podtailor.cluster.failures.watch import FailureWatch
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +47,7 @@ class Admission:
         queue: FairQueue,
         refusals: Refusals,
         read_missing: ReadMissing | None = None,
-        failures: "FailureWatch | None" = None,
+        failures: FailureWatch | None = None,
     ) -> None:
         self.queue = queue
         self._catalog, self._failures = catalog, failures

@@ -93,9 +93,7 @@ def configure(level: str) -> None:
         atexit.register(_writer.close)
     logging.basicConfig(level=level.upper(), handlers=[_JsonHandler()], force=True)
     logging.captureWarnings(True)
-    # At debug level these print whole responses, and a Secret is one.
-    for name in ("kubernetes", "urllib3"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # It may quote a response, and a Secret is one.
 
 
 def write(level: str, message: str, fields: dict[str, Any]) -> None:

@@ -8,8 +8,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from podtailor.cluster.client import Client
+from podtailor.cluster.failures.watch import FailureWatch
+from podtailor.cluster.held import HeldReplacer
+from podtailor.cluster.live import LiveConfiguration
+from podtailor.cluster.watch import Watch
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.fault import count_by_kind
 from podtailor.policy.catalog.faults import find_faults
@@ -21,14 +25,10 @@ from podtailor.server.fair_queue import FairQueue
 from podtailor.server.https import Server, listen
 from podtailor.server.worker_pool import WorkerPool
 from podtailor.tls.authority import LOOPBACK_NAMES, Authority
+from podtailor.tls.handover import OldCaRemover
+from podtailor.tls.managed import ManagedCertificates
 from podtailor.tls.rotation import Lifetimes
 from podtailor.tls.serving import PairFiles, ServingCertificate
-
-if TYPE_CHECKING:
-    from podtailor.cluster.failures.watch import FailureWatch
-    from podtailor.cluster.live import LiveConfiguration
-    from podtailor.cluster.watch import Watch
-    from podtailor.tls.managed import ManagedCertificates
 
 log = logging.getLogger(__name__)
 
@@ -149,14 +149,6 @@ class Replica:
         )
 
     def _join_cluster(self, options: Options) -> None:
-        # Imported late: a replica that runs from files doesn't pay for the Kubernetes client.
-        from podtailor.cluster.client import Client
-        from podtailor.cluster.failures.watch import FailureWatch
-        from podtailor.cluster.held import HeldReplacer
-        from podtailor.cluster.live import LiveConfiguration
-        from podtailor.tls.handover import OldCaRemover
-        from podtailor.tls.managed import ManagedCertificates
-
         client = Client.connect(options.kubeconfig, options.context)
         if options.live:
             self.live = LiveConfiguration(client, self.catalog, self.catalog.shared_namespace)

@@ -1,5 +1,1 @@
 """`podtailor catalog`."""
-
-from podtailor.cli.catalog.command import catalog
-
-__all__ = ["catalog"]

@@ -6,7 +6,7 @@ from podtailor.cli.catalog.markdown import to_markdown
 from podtailor.cli.catalog.sections import Section, sections_of
 from podtailor.cli.console import camel_case_fields, say, warn, write, write_json
 from podtailor.cli.offline_warnings import opt_in_warnings, selector_warnings
-from podtailor.cli.options import source_options
+from podtailor.cli.options import output_option, source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
 from podtailor.kube.names import label_value_fault
@@ -36,9 +36,7 @@ def _label_value(ctx: click.Context, param: click.Parameter, value: str | None) 
 @click.command(epilog=EXAMPLES)
 @click.option("--project", metavar="NAME", callback=_label_value, help="The tasks' Flyte project.")
 @click.option("--domain", metavar="NAME", callback=_label_value, help="The tasks' Flyte domain.")
-@click.option(
-    "-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text", show_default=True
-)
+@output_option("json", "markdown")
 @source_options()
 def catalog(project: str | None, domain: str | None, output: str, sources: Sources) -> None:
     """List the templates, accelerators, caps and open fields of the namespace that -n names.

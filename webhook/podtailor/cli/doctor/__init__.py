@@ -1,5 +1,1 @@
 """`podtailor doctor`: checks an installation from the outside."""
-
-from podtailor.cli.doctor.command import doctor
-
-__all__ = ["doctor"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from podtailor.cli.console import write_json
-from podtailor.cli.options import check_namespace_name, source_options
+from podtailor.cli.options import namespace_option, output_option, source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
 
@@ -34,14 +34,8 @@ _MAX_FINDINGS = 10  # of one check, in text
 
 
 @click.command(epilog=EXAMPLES)
-@click.option(
-    "-n",
-    "--namespace",
-    metavar="NS",
-    callback=check_namespace_name,
-    help="Look at this one only, and make the dry run there.",
-)
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@namespace_option("Look at this one only, and make the dry run there.")
+@output_option("json")
 @source_options(without=("live", "namespace", "preset", "shared_namespace"))
 def doctor(sources: Sources, namespace: str | None, output: str) -> None:
     """Check a live installation end to end, and say how to fix what is wrong.

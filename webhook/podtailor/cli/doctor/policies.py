@@ -40,7 +40,7 @@ def policies(cluster: Cluster) -> Iterator[Finding]:
     if not faults:
         count = counted(len(cluster.catalog.policies()), "policy", "policies")
         yield ok(f"{count} read, the chart's included, and none stops a pod.")
-    if not cluster.sources.values and (errors := cluster.mounted_config().errors):
+    if not cluster.sources.values and (errors := list(map(str, cluster.mounted_config().errors))):
         message = f"The chart's policy is invalid, so no new replica can start: {'; '.join(errors)}"
         yield failed(message, "Correct the value `policy` and `helm upgrade`, or roll back.")
     yield from _idle_namespace_policies(cluster)

@@ -1,5 +1,1 @@
 """`podtailor explain`."""
-
-from podtailor.cli.explain.command import explain
-
-__all__ = ["explain"]

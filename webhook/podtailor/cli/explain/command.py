@@ -10,7 +10,7 @@ from podtailor.cli.console import warn, write_json
 from podtailor.cli.explain.text import print_explanation
 from podtailor.cli.inputs import open_source, read_subjects
 from podtailor.cli.offline_warnings import config_warnings
-from podtailor.cli.options import attempt_option, source_options
+from podtailor.cli.options import attempt_option, output_option, source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
 from podtailor.explain.cluster_view import ClusterView
@@ -24,7 +24,7 @@ from podtailor.kube.names import subdomain_fault
 from podtailor.kube.node_fit import node_problems
 from podtailor.kube.tree import show_field
 from podtailor.policy.files.config import SUFFIXES, Config, Document, Source
-from podtailor.policy.problems import InputError, Problem
+from podtailor.policy.problems import InputError, Problem, raise_if_any
 
 EXAMPLES = """\b
 Examples:
@@ -54,7 +54,7 @@ _STORED_KINDS = {
 
 @click.command(epilog=EXAMPLES)
 @click.argument("target", metavar="FILE|-|KIND/NAME", type=click.Path(allow_dash=True))
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@output_option("json")
 @attempt_option
 @source_options()
 def explain(target: str, output: str, attempt: int | None, sources: Sources) -> None:
@@ -133,12 +133,6 @@ def _cluster(sources: Sources, namespace: str) -> ClusterView:
 
 
 def _with_sound_nodes(config: Config) -> Config:
-    errors = [
-        document.report(Problem(path, message))
-        for document in config.documents
-        if document.kind == "Node"
-        for path, message in node_problems(document.value)
-    ]
-    if errors:
-        raise InputError("\n".join(errors))
+    nodes = (document for document in config.documents if document.kind == "Node")
+    raise_if_any(node.error(Problem(*fault)) for node in nodes for fault in node_problems(node.value))
     return config

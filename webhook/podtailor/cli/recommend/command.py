@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 import click
 
 from podtailor.cli.console import counted, progress, say, warn, write, write_json
-from podtailor.cli.options import check_namespace_name, context_option, kubeconfig_option
+from podtailor.cli.options import (
+    FILE,
+    context_option,
+    kubeconfig_option,
+    namespace_option,
+    output_option,
+    setting,
+)
 from podtailor.cli.recommend.credentials import request_headers
 from podtailor.cli.recommend.document import as_json
 from podtailor.cli.recommend.text import print_estimates
@@ -41,7 +48,6 @@ Examples:
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY_SECONDS, "w": 7 * DAY_SECONDS}
 _MAX_DAYS = 400
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> int:
@@ -56,40 +62,24 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> int:
 
 
 @click.command(epilog=EXAMPLES)
-@click.option(
+@setting(
     "--prometheus",
-    "url",
-    envvar="PODTAILOR_PROMETHEUS",
+    "The address of Prometheus, Thanos, Mimir or VictoriaMetrics.",
     metavar="URL",
     required=True,
-    help="The address of Prometheus, Thanos, Mimir or VictoriaMetrics.",
 )
-@click.option(
-    "-n", "--namespace", metavar="NS", callback=check_namespace_name, help="Otherwise, every namespace."
-)
-@click.option(
-    "--since",
-    envvar="PODTAILOR_SINCE",
-    metavar="DURATION",
-    default="14d",
-    show_default=True,
-    callback=_seconds,
-    help="How far back to read.",
-)
-@click.option(
-    "-o", "--output", type=click.Choice(["text", "json", "yaml"]), default="text", show_default=True
-)
+@namespace_option("Otherwise, every namespace.")
+@setting("--since", "How far back to read.", metavar="DURATION", default="14d", callback=_seconds)
+@output_option("json", "yaml")
 @click.option("--apply", is_flag=True, help="Merge the runs into the cluster's TaskProfiles.")
-@click.option(
-    "--token-file", envvar="PODTAILOR_TOKEN_FILE", type=_FILE, help="A bearer token for Prometheus."
-)
+@setting("--token-file", "A bearer token for Prometheus.", type=FILE)
 @click.option(
     "--header",
     metavar="'NAME: VALUE'",
     multiple=True,
     help="A header for Prometheus, or @FILE with one on each line. Repeatable.",
 )
-@click.option("--ca-file", envvar="PODTAILOR_CA_FILE", type=_FILE, help="The CA of Prometheus's certificate.")
+@setting("--ca-file", "The CA of Prometheus's certificate.", type=FILE)
 @click.option(
     "--timeout",
     metavar="DURATION",
@@ -101,7 +91,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str) -> int:
 @kubeconfig_option
 @context_option
 def recommend(
-    url: str,
+    prometheus: str,
     namespace: str | None,
     since: int,
     output: str,
@@ -118,11 +108,11 @@ def recommend(
     The text ranks tasks by what would be saved or added. The YAML is a TaskProfile for each task, which the
     webhook follows where a rule has `sizeFromHistory`.
     """
-    prometheus = Prometheus(url.strip(), request_headers(token_file, header), ca_file, timeout)
+    client = Prometheus(prometheus.strip(), request_headers(token_file, header), ca_file, timeout)
     store = _open_store(Sources(kubeconfig=kubeconfig, context=context), namespace) if apply else None
     with progress() as bars:
         bar = bars.add_task("Reading Prometheus", total=None)
-        reader = RunReader(prometheus, since, namespace)
+        reader = RunReader(client, since, namespace)
         bars.update(bar, total=len(reader.windows))
         tallies = tally_runs(reader.runs(lambda: bars.advance(bar)))
     for warning in reader.warnings:

@@ -1,5 +1,1 @@
 """`podtailor report`."""
-
-from podtailor.cli.report.command import report
-
-__all__ = ["report"]

@@ -15,7 +15,7 @@ import click
 from podtailor.cli.console import progress, warn, write
 from podtailor.cli.inputs import read_subjects
 from podtailor.cli.offline_warnings import selector_warnings
-from podtailor.cli.options import source_options
+from podtailor.cli.options import output_option, source_options
 from podtailor.cli.report.log_formats import CHUNK_LENGTH, DECISION, find_entries
 from podtailor.cli.report.log_reader import Counted, read_log
 from podtailor.cli.report.output import Report, as_json, print_report
@@ -66,7 +66,7 @@ def _columns(ctx: click.Context, param: click.Parameter, text: str) -> list[str]
     callback=_columns,
     help=f"What makes a row, out of {', '.join(COLUMNS)}.",
 )
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", show_default=True)
+@output_option("json")
 @source_options()
 def report(file: str | None, by: list[str], output: str, sources: Sources) -> None:
     """Count who asks for what, the GPUs granted, denials by cause, and what audits would deny.

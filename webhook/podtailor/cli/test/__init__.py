@@ -1,5 +1,1 @@
 """`podtailor test`."""
-
-from podtailor.cli.test.command import test
-
-__all__ = ["test"]

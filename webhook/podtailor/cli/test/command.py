@@ -18,7 +18,7 @@ from podtailor.cli.test.prepare import prepare
 from podtailor.kube.names import printable
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.files.config import SUFFIXES, Config, Document, Source, find_files
-from podtailor.policy.problems import InputError, Invalid, Problem
+from podtailor.policy.problems import InputError, Invalid, Problem, raise_if_any
 
 EXAMPLES = """\b
 Examples:
@@ -102,9 +102,8 @@ def _objects_in(folder: Path) -> list[Document]:
         if file.suffix.lower() in SUFFIXES and file.is_file():
             config.add_file(file)
     for warning in config.warnings:
-        warn(warning)
-    if config.errors:
-        raise InputError("\n".join(config.errors))
+        warn(str(warning))
+    raise_if_any(config.errors)
     return config.documents
 
 

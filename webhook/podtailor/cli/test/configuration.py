@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from podtailor.cli.sources import ClusterState
 from podtailor.policy.catalog.catalog import NAMESPACED_KINDS, Catalog
 from podtailor.policy.files.config import Config, Document
-from podtailor.policy.problems import InputError
+from podtailor.policy.problems import raise_if_any
 
 _CACHED_NAMESPACES = 32
 
@@ -49,6 +49,5 @@ def _with(config: Config, documents: Sequence[Document], namespace: str) -> Conf
     config = config.copy() if documents else config
     for document in documents:
         config.add(document, namespace)
-    if config.errors:
-        raise InputError("\n".join(config.errors))
+    raise_if_any(config.errors)
     return config

@@ -50,7 +50,6 @@ class ValueSelector:
         self.values, self.role = values, role
         self.problems: list[Problem] = []
         self.task_globs: dict[str, bool] = {}
-        self.applied_entries: list[str] = []
 
     @contextmanager
     def reporting(self, source: str) -> Iterator[None]:
@@ -72,7 +71,7 @@ class ValueSelector:
                 values = self._entry(tasks, glob, entry, (ROLES, ON_RETRY))
                 self.task_globs[glob] = any(matches(name, glob) for name in task_names)
                 if self.task_globs[glob]:
-                    self._apply(tasks, glob, values)
+                    self._apply(values)
 
     def apply_roles(self) -> None:
         """Apply the entries for this role. A plain pod ignores them, since a launch reaches every pod."""
@@ -93,7 +92,7 @@ class ValueSelector:
             by_role[name] = self._entry(roles, name, entry, (ON_RETRY,))
         for name in role.names:
             if name in by_role:
-                self._apply(roles, name, by_role[name])
+                self._apply(by_role[name])
 
     def apply_on_retry(self, attempt: int) -> list[WrittenValues]:
         """Apply the steps up to this attempt. Return all steps, so that the later ones can be checked."""
@@ -103,8 +102,8 @@ class ValueSelector:
         for index, entry in enumerate(self._list(ladder)):
             values = self._entry(ladder, index, entry, ())
             steps.append({key: value for key, value in values.items() if self._applies_to_role(key, value)})
-        for index, step in enumerate(steps[: attempt - 1]):
-            self._apply(ladder, index, step)
+        for step in steps[: attempt - 1]:
+            self._apply(step)
         return [{key: _without_plus(key, value) for key, value in step.items()} for step in steps]
 
     def _applies_to_role(self, key: str, value: WrittenValue) -> bool:
@@ -115,8 +114,7 @@ class ValueSelector:
             SETTINGS[key].read(value.written)  # only to report a mistake in it
         return False
 
-    def _apply(self, holder: WrittenValue, name: str | int, values: WrittenValues) -> None:
-        self.applied_entries.append(f"{holder.source}[{name}]")
+    def _apply(self, values: WrittenValues) -> None:
         for key, value in values.items():
             if not _has_plus(key, value):
                 self.values[key] = value

@@ -66,7 +66,6 @@ class PodAnnotations:
     # Each entry of `on-retry` by itself. Those up to this attempt are already in the fields above.
     retry_steps: tuple["PodAnnotations", ...] = ()
     task_globs: Mapping[str, bool] = field(default_factory=dict)  # each glob of `tasks` → whether it matched
-    applied_entries: tuple[str, ...] = ()  # in order, such as `podtailor.io/roles[head]`
 
     @lazy
     def amounts(self) -> dict[str, Quantity]:
@@ -133,7 +132,6 @@ def _read(
         has_roles=has_roles,
         retry_steps=retry_steps,
         task_globs=selector.task_globs,
-        applied_entries=tuple(selector.applied_entries),
     )
 
 

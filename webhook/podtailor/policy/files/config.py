@@ -13,7 +13,7 @@ from podtailor.policy.catalog.limit_ranges import LIMIT_RANGE
 from podtailor.policy.catalog.objects import API_VERSION, POLICY_SPECS
 from podtailor.policy.files.text import LineFinder, OnRead, TextError, read_file_text
 from podtailor.policy.fragments.schema_reader import Dialect, conform
-from podtailor.policy.problems import InputError, Invalid, Problem, nearest, suggest
+from podtailor.policy.problems import InputError, Invalid, Problem, nearest, raise_if_any, suggest
 from podtailor.policy.redaction import without_env_values
 from podtailor.policy.spec.profile import TASK_PROFILE
 
@@ -114,7 +114,8 @@ class Document:
         return f"{self.source.name}:{self.line_of(path)}"
 
     def error(self, problem: Problem) -> FileError:
-        return FileError(self.source.name, self.line_of(problem.path), str(problem))
+        line = self.line_of(problem.path) if self.source.data else None  # A stored object has no text.
+        return FileError(self.source.name, line, str(problem))
 
     def report(self, problem: Problem) -> str:
         return str(self.error(problem))
@@ -175,8 +176,8 @@ def config_problems(document: Document) -> Iterator[Problem]:
 class Config:
     catalog: Catalog
     documents: list[Document] = field(default_factory=list)  # of the kinds that podtailor reads
-    errors: list[str] = field(default_factory=list)  # each starts with `file:line`
-    warnings: list[str] = field(default_factory=list)  # of invalid TaskProfiles, which are only skipped
+    errors: list[FileError] = field(default_factory=list)
+    warnings: list[FileError] = field(default_factory=list)  # of invalid TaskProfiles, which are only skipped
     _first_of: dict[tuple[str, str, str], Document] = field(default_factory=dict)
 
     @property
@@ -208,20 +209,19 @@ class Config:
         try:
             documents = Source.read(file).documents()
         except FileError as error:
-            self.errors.append(str(error))
+            self.errors.append(error)
             return []
         for document in documents:
             self.add(document, namespace)
         return documents
 
-    def add(self, document: Document, namespace: str = "default") -> Sequence[Problem]:
-        """Add an object, if podtailor reads its kind, and return its problems. `namespace` is a default."""
+    def add(self, document: Document, namespace: str = "default") -> None:
+        """Add an object, if podtailor reads its kind, and note its problems. `namespace` is a default."""
         problems = list(config_problems(document))
         if not problems and document.kind in _CONFIG_KINDS:
             problems += self._put(document, document.namespace(namespace))
         is_skipped = document.kind == TASK_PROFILE and document in self.documents[-1:]
-        (self.warnings if is_skipped else self.errors).extend(map(document.report, problems))
-        return problems
+        (self.warnings if is_skipped else self.errors).extend(map(document.error, problems))
 
     def _put(self, document: Document, namespace: str) -> Sequence[Problem]:
         metadata = document.value["metadata"]
@@ -239,10 +239,10 @@ class Config:
         )
 
 
-def read_config(
+def load_config(
     paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
 ) -> Config:
-    """Read every file that can be read, and collect the errors in the result."""
+    """Read the files, or raise InputError with every error."""
     config = Config(Catalog(shared_namespace))
     read: dict[Path, list[Document]] = {}  # paths may overlap
     for path in paths:
@@ -253,15 +253,7 @@ def read_config(
             held += read[file.resolve()]
         if held and len(config.errors) == errors and not any(d.kind in _CONFIG_KINDS for d in held):
             found, kinds = held[0].kind or "test case", ", ".join(_CONFIG_KINDS)
-            config.errors.append(f"{path}:1: holds a {found}, and none of the kinds that are read: {kinds}")
-    return config
-
-
-def load_config(
-    paths: Iterable[str | Path], shared_namespace: str | None = None, namespace: str = "default"
-) -> Config:
-    """Read the files, or raise InputError with every error."""
-    config = read_config(paths, shared_namespace, namespace)
-    if config.errors:
-        raise InputError("\n".join(config.errors))
+            message = f"holds a {found}, and none of the kinds that are read: {kinds}"
+            config.errors.append(FileError(str(path), 1, message))
+    raise_if_any(config.errors)
     return config

@@ -10,7 +10,7 @@ from podtailor.kube.names import dns_label_fault, quote
 from podtailor.kube.tree import Json, Location
 from podtailor.policy.catalog.objects import API_VERSION, CLUSTER_POLICY
 from podtailor.policy.files.config import Document, FileError, Source
-from podtailor.policy.problems import InputError, Problem, nearest, suggest
+from podtailor.policy.problems import InputError, Problem, nearest, raise_if_any, suggest
 
 PRESET_PREFIX = "00-preset-"  # of each preset's policy name
 VALUES_POLICY = "10-helm-values"
@@ -88,8 +88,7 @@ def _read_values(file: Path) -> Document:
         raise (others or [values])[0].error(Problem((), "the chart's values must be one mapping"))
     if isinstance(own := values.value.get("podtailor"), dict):  # the values of a chart that depends on ours
         values = Document(own, source, values.index, ("podtailor",))
-    if errors := list(map(values.report, _problems(values.value))):
-        raise InputError("\n".join(errors))
+    raise_if_any(map(values.error, _problems(values.value)))
     return values
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from podtailor.kube.failures import Cause
 from podtailor.kube.names import quote
+from podtailor.kube.quantity import Quantity
 from podtailor.policy.attempts import MAX_ATTEMPT
 from podtailor.policy.devices.gpus import standard_name
 from podtailor.policy.fragments.fragment import Fragment
@@ -30,56 +31,47 @@ PARTS = ("defaults", "override", "enforce")
 _CAUSES = ", ".join(Cause)
 
 
-def _check_range(low: int | None, high: int | None) -> None:
-    if low is None and high is None:
-        raise ValueError("needs a min, a max or both")
-    if low is not None and high is not None and low > high:
-        raise ValueError("its min is above its max, so it matches nothing; swap them")
+class _Range(Model):
+    """Has a `min` and a `max`, either of which may be left out. Both ends are included."""
+
+    @property
+    def _ends(self) -> list[int | None]:
+        return [end.milli if isinstance(end, Quantity) else end for _, end in self]
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        low, high = self._ends
+        if low is None and high is None:
+            raise ValueError("needs a min, a max or both")
+        if low is not None and high is not None and low > high:
+            raise ValueError("its min is above its max, so it matches nothing; swap them")
+        return self
+
+    def holds(self, number: int) -> bool:
+        """Return whether the number is in the range. An amount is given in thousandths."""
+        low, high = self._ends
+        return (low is None or low <= number) and (high is None or number <= high)
 
 
-class AttemptRange(Model):
+class AttemptRange(_Range):
     """Attempts, counted from 1. Both ends are included."""
 
     min: int | None = Field(None, ge=1, le=MAX_ATTEMPT, description="The first attempt that matches.")
     max: int | None = Field(None, ge=1, le=MAX_ATTEMPT, description="The last attempt that matches.")
 
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        _check_range(self.min, self.max)
-        return self
 
-    def holds(self, attempt: int) -> bool:
-        return (self.min or 1) <= attempt <= (self.max or attempt)
-
-
-class CountRange(Model):
+class CountRange(_Range):
     """A number of failures. Both ends are included."""
 
     min: int | None = Field(None, ge=0, le=MAX_ATTEMPT, description="The fewest that match.")
     max: int | None = Field(None, ge=0, le=MAX_ATTEMPT, description="The most that match.")
 
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        _check_range(self.min, self.max)
-        return self
 
-    def holds(self, count: int) -> bool:
-        return (self.min or 0) <= count and (self.max is None or count <= self.max)
-
-
-class AmountRange(Model):
+class AmountRange(_Range):
     """Amounts of a resource. Both ends are included."""
 
     min: AmountValue | None = Field(None, description="The least that matches.")
     max: AmountValue | None = Field(None, description="The most that matches.")
-
-    @model_validator(mode="after")
-    def _is_a_range(self) -> Self:
-        _check_range(self.min.milli if self.min else None, self.max.milli if self.max else None)
-        return self
-
-    def holds(self, milli: int) -> bool:
-        return (not self.min or self.min.milli <= milli) and (not self.max or milli <= self.max.milli)
 
 
 class When(Model):
