@@ -44,7 +44,7 @@ def admit(
         request = Request(manifest, settings, whole_ledger, _role(manifest, audit), budget=budget)
         return admit_pod(request, audit, forgery)
     if not forgery:
-        return admit_job(manifest, settings, audit, whole_ledger, budget)
+        return admit_job(Request(manifest, settings, whole_ledger, budget=budget), audit)
     if audit:
         return Decision(Outcome.ALLOWED, manifest, warnings=as_warnings([f"audit: would deny: {forgery}"]))
     return Decision.refusal(manifest, [forgery])

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from podtailor.engine.draft import Draft
-from podtailor.engine.ledger import Field
+from podtailor.engine.ledger import Field, Ledger
 from podtailor.engine.resolve import resolve
 from podtailor.engine.wording import as_warnings, show_value
-from podtailor.kube.tree import Path, show_path
+from podtailor.kube.tree import show_path
 from podtailor.policy.catalog.objects import Policy
 from podtailor.policy.flyte import PREFIX
 from podtailor.policy.problems import Problem
@@ -20,7 +20,7 @@ class AuditResult(NamedTuple):
 
     origin: str
     problems: list[Problem]  # why it would deny the pod
-    changes: dict[Path, Field]  # otherwise, the fields that would differ, each with its deciding layer
+    changes: Ledger  # otherwise, the fields that would differ, each with its deciding layer
 
     def warnings(self) -> list[str]:
         return as_warnings(self._lines())

@@ -15,18 +15,6 @@ NO_PRIMARY = "the pod has no primary container; name one in podtailor.io/primary
 class Container:
     """A container or init container. `own` is its JSON as it arrived; `Draft.current` has it as it is now."""
 
-    __slots__ = (
-        "added_by",
-        "addresses",
-        "index",
-        "is_primary",
-        "list_name",
-        "name",
-        "own",
-        "path",
-        "written_in",
-    )
-
     def __init__(
         self,
         list_name: str,

@@ -7,9 +7,9 @@ no record lists that. So rewinding takes such a request for a copy, unless the r
 from collections.abc import Iterator
 
 from podtailor.engine.draft import Draft
-from podtailor.engine.ledger import Field
+from podtailor.engine.ledger import Field, Ledger
 from podtailor.engine.record import Record
-from podtailor.kube.quantity import parse_quantity
+from podtailor.kube.quantity import is_same_amount
 from podtailor.kube.tree import Path, dig, show_field
 from podtailor.policy.fragments.layers import POD
 
@@ -27,7 +27,7 @@ def is_container_amount(path: Path, side: str) -> bool:
     return len(path) == 6 and path[4] == side and path[3] == "resources"
 
 
-def changes_to_record(draft: Draft, earlier: Record) -> dict[Path, Field]:
+def changes_to_record(draft: Draft, earlier: Record) -> Ledger:
     """Return the draft's changes, plus the pod's own requests that would be mistaken for copies."""
     changes = draft.changes()
     for path, field in [(path, field) for path, field in changes.items() if "resources" in path]:
@@ -56,8 +56,9 @@ def _looking_like_copies(draft: Draft, path: Path, limit: Field) -> Iterator[tup
         if not dig(draft.original, POD_LIMITS):
             own = dig(draft.original, POD_REQUESTS) or {}
             yield from (((*POD_REQUESTS, name), text) for name, text in own.items())
-    elif (request := draft.fields.get(on_side(path, "requests"))) and _are_equal(request.before, limit.value):
-        yield on_side(path, "requests"), request.before
+    elif request := draft.fields.get(on_side(path, "requests")):
+        if is_same_amount(request.before, limit.value):
+            yield on_side(path, "requests"), request.before
 
 
 def _is_copy(draft: Draft, earlier: Record, path: Path) -> bool:
@@ -65,8 +66,4 @@ def _is_copy(draft: Draft, earlier: Record, path: Path) -> bool:
     limit = draft.fields.get(limit_path := on_side(path, "limits"))
     if limit is None or _first_value(earlier, limit_path, limit) is not None:
         return False
-    return _are_equal(draft.fields[path].before, limit.before)
-
-
-def _are_equal(one: str | None, other: str | None) -> bool:
-    return one is not None and other is not None and parse_quantity(one).milli == parse_quantity(other).milli
+    return is_same_amount(draft.fields[path].before, limit.before)

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from podtailor.engine.containers import Container
-from podtailor.engine.ledger import Field, Repair, changes
+from podtailor.engine.ledger import Field, Ledger, Repair, changes
 from podtailor.engine.request import Request
 from podtailor.kube.schema import CONTAINER_LISTS, DEFAULT_TOLERATIONS, is_defaulted, stored_alike
 from podtailor.kube.tree import CopyOnWrite, Entry, Json, Location, Path, dig
@@ -23,35 +23,28 @@ class Draft:
 
     def __init__(self, request: Request) -> None:
         self.request, self.settings, self.budget = request, request.settings, request.budget
-        self.original = self._pod = request.pod
+        self.original = self.pod = request.pod
         self.metadata: Json = request.pod.get("metadata") or {}  # as it arrived
         self.annotations: dict[str, str] = self.metadata.get("annotations") or {}
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self.repairs: set[Repair] = set()
         self.missing_templates: list[str] = []
-        self._fields: dict[Path, Field] = {}
+        self._fields: Ledger = {}
+        self.fields: Mapping[Path, Field] = self._fields  # the ledger, for reading
         self._copies = CopyOnWrite()
         self._changed: dict[Container, Json] = {}
         self._indexes: dict[Container, int] = {}  # positions, in lists that have gained a container
 
     @property
-    def pod(self) -> Json:
-        return self._pod
-
-    @property
-    def fields(self) -> Mapping[Path, Field]:
-        return self._fields
-
-    @property
     def is_changed(self) -> bool:
-        return self._pod is not self.original and self._pod != self.original
+        return self.pod is not self.original and self.pod != self.original
 
     def current(self, container: Container | None) -> Json:
         """Return the container as it now stands, or with None the whole pod."""
-        return self._changed.get(container, container.own) if container else self._pod
+        return self._changed.get(container, container.own) if container else self.pod
 
-    def changes(self) -> dict[Path, Field]:
+    def changes(self) -> Ledger:
         return changes(self._fields)
 
     def refuse(self, reason: Reason, source: str, path: Location, message: str) -> None:
@@ -138,7 +131,7 @@ class Draft:
         """Write the node selector and the affinity terms. `fields` records them, one node label each."""
         self._fields.update(fields)
         for path, value in constraints.items():
-            self._pod = self._copies.put(self._pod, path, value)
+            self.pod = self._copies.put(self.pod, path, value)
 
     def add_containers(self, containers: list[Container]) -> None:
         """Insert the containers that layers add, with only a name so far. `containers` is the full list."""
@@ -162,14 +155,14 @@ class Draft:
 
     def mirror(self, path: Path, twin: Path) -> None:
         """Copy a field to its deprecated alias, such as `serviceAccount`, without a ledger entry."""
-        self._update(None, twin, dig(self._pod, path))
+        self._update(None, twin, dig(self.pod, path))
 
     def absorb(self, later: "Draft") -> None:
         """Take over the result of a later pass over this draft's pod. Don't write to the draft afterwards."""
         self.problems += later.problems
         if not later.is_changed:
             return
-        self._pod = later.pod
+        self.pod = later.pod
         self.warnings += later.warnings
         for path, field in later.changes().items():
             if path not in self._fields:
@@ -225,11 +218,11 @@ class Draft:
 
     def _put(self, container: Container | None, path: Path, value: Any) -> None:
         if container is None:
-            self._pod = self._copies.put(self._pod, path, value)
+            self.pod = self._copies.put(self.pod, path, value)
             return
         before = self._changed.get(container, container.own)
         if (after := self._copies.put(before, path, value)) is not before:
             self._changed[container] = after
-            listed = self._copies.writable(self._pod["spec"][container.list_name])
+            listed = self._copies.writable(self.pod["spec"][container.list_name])
             listed[self._indexes.get(container, container.index)] = after
-            self._pod = self._copies.put(self._pod, ("spec", container.list_name), listed)
+            self.pod = self._copies.put(self.pod, ("spec", container.list_name), listed)

@@ -31,6 +31,9 @@ class Field:
         return next((value for layer, value in reversed(self.claims) if layer is not self.layer), None)
 
 
+Ledger = dict[Path, Field]
+
+
 class Repair(StrEnum):
     """Kinds of built-in repair. A closed set, since it is a metric label."""
 
@@ -42,6 +45,6 @@ class Repair(StrEnum):
     REPEATED_ENTRY = "repeated_entry"
 
 
-def changes(fields: Mapping[Path, Field]) -> dict[Path, Field]:
+def changes(fields: Mapping[Path, Field]) -> Ledger:
     """Return the fields whose value differs from the one that the pod arrived with."""
     return {path: field for path, field in fields.items() if field.claims[-1][1] != field.before}

@@ -9,7 +9,7 @@ from podtailor.policy.catalog.settings import Settings
 
 
 class Request(NamedTuple):
-    pod: Json
+    pod: Json  # or a job, until it is split into a request for each template
     settings: Settings
     whole_ledger: bool = False  # also list the resources that no layer sets, which costs time
     role: Role = PLAIN

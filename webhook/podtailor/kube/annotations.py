@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from podtailor.kube.names import quote
-from podtailor.kube.schema import CONTAINER_LISTS
+from podtailor.kube.schema import all_containers
 from podtailor.kube.tree import Json, dig
 from podtailor.kube.validity import FIELD_CHECKS, MAX_INT32, STRUCT_CHECKS
 
@@ -47,9 +47,7 @@ def _toleration_faults(toleration: Json) -> Iterator[str]:
 
 
 def _container(spec: Json, name: str) -> Json | None:
-    return next(
-        (each for key in CONTAINER_LISTS for each in spec.get(key) or () if each["name"] == name), None
-    )
+    return next((each for each in all_containers(spec) if each["name"] == name), None)
 
 
 def _profile(value: str, field: Any, field_name: str) -> str | None:

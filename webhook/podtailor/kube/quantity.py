@@ -42,6 +42,18 @@ def parse_quantity(value: object) -> Quantity:
     return _parse(str(value))
 
 
+def milli_of(value: object) -> int | None:
+    """Return a quantity in thousandths, or None for anything else, such as `auto` or a shell variable."""
+    try:
+        return parse_quantity(value).milli
+    except QuantityError:
+        return None
+
+
+def is_same_amount(one: object, other: object) -> bool:
+    return (milli := milli_of(one)) is not None and milli == milli_of(other)
+
+
 @lru_cache(maxsize=2048)
 def _parse(text: str) -> Quantity:
     if len(text) > MAX_LENGTH:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from podtailor.kube.names import label_key_fault, quote
-from podtailor.kube.quantity import MAX_INT64, Quantity, QuantityError, parse_quantity
+from podtailor.kube.quantity import MAX_INT64, Quantity, milli_of, parse_quantity
 from podtailor.kube.tree import Json, dig
 
 SIDES = ("requests", "limits")
@@ -50,13 +50,9 @@ def amount_fault(name: str, amount: Quantity) -> str | None:
     return None
 
 
-def _page_size(name: str) -> int | None:
-    if not name.startswith("hugepages-"):
-        return None
-    try:
-        return max(parse_quantity(name.removeprefix("hugepages-")).milli, 0)
-    except QuantityError:
-        return None
+def _page_size(name: str) -> int:
+    """Return the size in a name such as `hugepages-2Mi`, in thousandths, or 0 for any other name."""
+    return max(milli_of(name.removeprefix("hugepages-")) or 0, 0) if name.startswith("hugepages-") else 0
 
 
 def read_limit_ranger(note: str) -> frozenset[Defaulted]:

@@ -86,6 +86,11 @@ _ZERO_IS_UNSET = frozenset(
 )
 
 
+def all_containers(spec: Json) -> list[Json]:
+    """Return a pod's containers, and then its init containers."""
+    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+
+
 def default_pull_policy(image: str) -> str:
     name, _, digest = image.partition("@")
     _, _, tag = name.rpartition("/")[2].partition(":")

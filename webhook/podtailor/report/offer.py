@@ -96,7 +96,8 @@ def offer_for(scope: PodScope, catalog: Catalog, faults: Iterable[Fault]) -> Off
     names = sorted({name for source in settings.templates for name in source})
     allowed = _allowed(names, (each.allowed_templates for _, each in rails))
     templates = {name: template for name in allowed if (template := settings.template(name))}
-    accelerators = _allowed(sorted(settings.accelerators), (each.allowed_accelerators for _, each in rails))
+    allowed = _allowed(sorted(settings.accelerators), (each.allowed_accelerators for _, each in rails))
+    accelerators = {name: settings.accelerators[name] for name in allowed}
     denied = [FieldRule(path, origin) for origin, each in rails for path in each.denied_fields or ()]
     opened = [FieldRule(path, None) for path in OPEN_FIELDS]
     for origin, each in rails:
@@ -105,16 +106,8 @@ def offer_for(scope: PodScope, catalog: Catalog, faults: Iterable[Fault]) -> Off
     return Offer(
         *scope,
         _as_text(settings.platform_defaults),
-        [
-            _template(name, template, settings)
-            for name, template in templates.items()
-            if not template.problems
-        ],
-        [
-            _accelerator(name, settings.accelerators[name], settings)
-            for name in accelerators
-            if not settings.accelerators[name].fault
-        ],
+        [_template(name, each, settings) for name, each in templates.items() if not each.problems],
+        [_accelerator(name, each, settings) for name, each in accelerators.items() if not each.fault],
         _caps(settings),
         [rule for rule in opened if rule.path not in {each.path for each in denied}],
         denied,
@@ -145,10 +138,9 @@ def _allowed(names: list[str], allow_lists: Iterable[list[str] | None]) -> list[
 def _template(name: str, template: Template, settings: Settings) -> OfferedTemplate:
     fragment = template.over.fragment
     amounts: dict[str, Quantity | None] = {}
-    for address in ("default", "primary"):
-        if part := fragment.containers.get("containers", {}).get(address):
-            for resource, sides in settings.gpu.repair_names(part.amounts).items():
-                amounts[resource] = sides.get("requests", sides.get("limits"))
+    for part in fragment.primary_parts():
+        for resource, sides in settings.gpu.repair_names(part.amounts).items():
+            amounts[resource] = sides.get("requests", sides.get("limits"))
     others = list(dict.fromkeys(_other_fields(fragment)))
     placement = _placement(fragment)
     return OfferedTemplate(name, template.description, _as_text(amounts), placement, others, template.origin)

@@ -1,6 +1,7 @@
 """Prometheus metrics. Every label takes its values from a closed set, never from a pod or a namespace."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -17,6 +18,8 @@ from podtailor.server.decision_counts import NO_REASON, DecisionCounts
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
+Series = tuple[str, ...]  # a value for each label
+
 _ENDINGS = (
     (Outcome.ALLOWED, NO_REASON),
     (Outcome.PATCHED, NO_REASON),
@@ -24,9 +27,7 @@ _ENDINGS = (
 )
 
 
-def _counters(
-    name: str, meaning: str, labels: str, series: list[tuple[str, ...]]
-) -> dict[tuple[str, ...], Counter]:
+def _counters(name: str, meaning: str, labels: str, series: Iterable[Series]) -> dict[Series, Counter]:
     """Return a new counter's series, by label values. Each starts at zero, which `increase()` needs."""
     counter = Counter(name, meaning, labels.split())
     return {values: counter.labels(*values) for values in series}
@@ -44,9 +45,7 @@ _JOB_ROLES = _counters(
     "kind role outcome",
     [(row.kind, role.name, outcome) for row in JOB_KINDS for role in row.roles for outcome in Outcome],
 )
-_REPAIRS = _counters(
-    "podtailor_repairs", "Pods given a built-in repair.", "kind", [(kind,) for kind in Repair]
-)
+_REPAIRS = _counters("podtailor_repairs", "Pods given a built-in repair.", "kind", product(Repair))
 _FINDINGS = _counters(
     "podtailor_audit_findings", "What audits would have done.", "would", [("change",), ("deny",)]
 )
@@ -54,7 +53,7 @@ _RETRIES = _counters(
     "podtailor_retries",
     "Pods given a failures note, by why the pod before them ended.",
     "cause",
-    [(cause,) for cause in Cause],
+    product(Cause),
 )
 _SIZED = {
     resource: _counters(
@@ -75,7 +74,7 @@ SHED = _counters(
     "podtailor_shed_reviews",
     "Reviews given up before their answer was ready.",
     "route cause",
-    [(route, cause) for route in Route for cause in ShedCause],
+    product(Route, ShedCause),
 )
 HEAVY_REVIEWS = Counter("podtailor_heavy_reviews", "Reviews that were sent to a worker process.")
 QUEUED_BYTES = Gauge("podtailor_queued_bytes", "Bytes of the reviews that are waiting or arriving.")

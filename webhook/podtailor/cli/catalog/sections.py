@@ -8,6 +8,11 @@ from podtailor.policy.fragments.layers import Origin
 from podtailor.report.offer import LeftOut, Offer, OfferedAccelerator, OfferedTemplate
 
 _MAX_LEFT_OUT = 20
+_TEMPLATES = "Name one in template, or in override-template to beat the task's own settings."
+_ACCELERATORS = "Name one, or several in order of preference, in accelerator."
+_SIZES = "Any task may ask for cpu, memory, ephemeral-storage, gpu and shm"
+_OPEN_FIELDS = "podtailor.io/override may set these, and also ordinary tolerations, env and emptyDir volumes."
+_NONE = "There are none."
 
 
 class Row(NamedTuple):
@@ -31,37 +36,15 @@ def sections_of(offer: Offer) -> list[Section]:
     caps = [Row(cap.name, "", f"at most {cap.max}", _name(cap.origin)) for cap in offer.caps]
     opened = [Row(field.path, "", "", _name(field.origin)) for field in offer.open_fields]
     denied = [Row(field.path, "", "", _name(field.origin)) for field in offer.denied_fields]
-    sizes = "Any task may ask for cpu, memory, ephemeral-storage, gpu and shm"
-    return [
-        Section(
-            "Templates",
-            "Name one in template, or in override-template to beat the task's own settings."
-            if templates
-            else "There are none.",
-            templates,
-        ),
-        Section(
-            "Accelerators",
-            "Name one, or several in order of preference, in accelerator."
-            if accelerators
-            else "There are none.",
-            accelerators,
-        ),
-        Section(
-            "Caps", f"{sizes}, up to these for the whole pod." if caps else f"{sizes}, with no cap.", caps
-        ),
-        Section(
-            "Open fields",
-            "podtailor.io/override may set these, and also ordinary tolerations, env and emptyDir volumes.",
-            opened,
-        ),
-        *(
-            [Section("Denied fields", "podtailor.io/override may never change these.", denied)]
-            if denied
-            else ()
-        ),
-        *([_left_out(offer.left_out)] if offer.left_out else ()),
+    sections = [
+        Section("Templates", _TEMPLATES if templates else _NONE, templates),
+        Section("Accelerators", _ACCELERATORS if accelerators else _NONE, accelerators),
+        Section("Caps", f"{_SIZES}, {'up to these for the whole pod' if caps else 'with no cap'}.", caps),
+        Section("Open fields", _OPEN_FIELDS, opened),
     ]
+    if denied:
+        sections.append(Section("Denied fields", "podtailor.io/override may never change these.", denied))
+    return [*sections, _left_out(offer.left_out)] if offer.left_out else sections
 
 
 def _left_out(policies: list[LeftOut]) -> Section:

@@ -1,17 +1,15 @@
 """`podtailor doctor`: checks a live installation end to end, through the API server alone."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
 
 from podtailor.cli.console import write_json
+from podtailor.cli.doctor.checks import run_checks
+from podtailor.cli.doctor.findings import Result
 from podtailor.cli.options import namespace_option, output_option, source_options
 from podtailor.cli.page import Page
 from podtailor.cli.sources import Sources
-
-if TYPE_CHECKING:
-    from podtailor.cli.doctor.findings import Result
 
 EXAMPLES = """\b
 Examples:
@@ -47,8 +45,6 @@ def doctor(sources: Sources, namespace: str | None, output: str) -> None:
 
     Exit status: 0 nothing failed and the dry run passed, 1 a check failed, 2 it can't tell.
     """
-    from podtailor.cli.doctor.checks import run_checks  # Late, so that --help starts fast.
-
     page, results = Page(), []
     for result in run_checks(sources, namespace or ""):
         results.append(result)
@@ -63,7 +59,7 @@ def doctor(sources: Sources, namespace: str | None, output: str) -> None:
     raise SystemExit({"ok": 0, "failed": 1}.get(status, 2))
 
 
-def _print(page: Page, result: "Result") -> None:
+def _print(page: Page, result: Result) -> None:
     worst_first = sorted(result.findings, key=lambda finding: -list(_STYLES).index(finding.status))
     for number, finding in enumerate(worst_first[:_MAX_FINDINGS]):
         name = "" if number else result.name

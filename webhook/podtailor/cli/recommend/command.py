@@ -3,7 +3,6 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -21,6 +20,7 @@ from podtailor.cli.recommend.document import as_json
 from podtailor.cli.recommend.text import print_estimates
 from podtailor.cli.sources import Sources
 from podtailor.cli.yaml_writer import to_yaml
+from podtailor.cluster.profile_store import ProfileStore, Stored
 from podtailor.history.profiles import profile_object
 from podtailor.history.runs import DAY_SECONDS, Run, SizedTask, history_of
 from podtailor.history.savings import estimate, tally_runs
@@ -28,10 +28,6 @@ from podtailor.kube.names import quote
 from podtailor.policy.spec.profile import ASKED_LABEL
 from podtailor.prometheus.client import Prometheus
 from podtailor.prometheus.reader import HOW_TO_EXPORT_LABELS, RunReader
-
-# The cluster's client is imported late, since only --apply needs it.
-if TYPE_CHECKING:
-    from podtailor.cluster.profile_store import ProfileStore, Stored
 
 EXAMPLES = """\b
 Examples:
@@ -109,7 +105,8 @@ def recommend(
     webhook follows where a rule has `sizeFromHistory`.
     """
     client = Prometheus(prometheus.strip(), request_headers(token_file, header), ca_file, timeout)
-    store = _open_store(Sources(kubeconfig=kubeconfig, context=context), namespace) if apply else None
+    cluster = Sources(kubeconfig=kubeconfig, context=context)
+    store = ProfileStore(cluster.connect(), namespace) if apply else None
     with progress() as bars:
         bar = bars.add_task("Reading Prometheus", total=None)
         reader = RunReader(client, since, namespace)
@@ -138,13 +135,7 @@ def recommend(
         _report_changes(stored, is_beside_data=output != "text")
 
 
-def _open_store(sources: Sources, namespace: str | None) -> "ProfileStore":
-    from podtailor.cluster.profile_store import ProfileStore
-
-    return ProfileStore(sources.connect(), namespace)
-
-
-def _store(store: "ProfileStore", histories: dict[SizedTask, list[Run]], reader: RunReader) -> "Stored":
+def _store(store: ProfileStore, histories: dict[SizedTask, list[Run]], reader: RunReader) -> Stored:
     with progress() as bars:
         stored = store.merge(
             histories, reader.now, lambda jobs: bars.track(jobs, description="Storing profiles")
@@ -159,7 +150,7 @@ def _store(store: "ProfileStore", histories: dict[SizedTask, list[Run]], reader:
     return stored
 
 
-def _report_changes(stored: "Stored", is_beside_data: bool) -> None:
+def _report_changes(stored: Stored, is_beside_data: bool) -> None:
     for warning in stored.warnings:
         warn(warning)
     changes = ", ".join(f"{count:,} {change}" for change, count in sorted(stored.changes.items()))

@@ -11,13 +11,13 @@ from podtailor.cli.inputs import unshared
 from podtailor.cli.test.format import Expect, PodExpect, Resources
 from podtailor.cli.test.prepare import Prepared
 from podtailor.engine.admit import Decision, Outcome, admit
-from podtailor.explain.record.comparison import is_same_amount
 from podtailor.explain.subject import pods_in
 from podtailor.kube.jobs import is_job
 from podtailor.kube.names import quote
 from podtailor.kube.placement import Placement
+from podtailor.kube.quantity import is_same_amount
 from podtailor.kube.resources import SIDES
-from podtailor.kube.schema import CONTAINER_LISTS, STRUCTS
+from podtailor.kube.schema import CONTAINER_LISTS, STRUCTS, all_containers
 from podtailor.kube.tree import Json, Location, dig
 from podtailor.lint.fragments import in_words
 from podtailor.policy.held import without_marks
@@ -112,7 +112,7 @@ def _pod_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Unmet]:
 
 
 def _resource_faults(expect: PodExpect, pod: Json, at: Location) -> Iterator[Unmet]:
-    containers = {c["name"]: c for name in CONTAINER_LISTS for c in pod["spec"].get(name) or ()}
+    containers = {container["name"]: container for container in all_containers(pod["spec"])}
     for name, resources in expect.resources.items():
         where = (*at, "resources", name)
         if name not in containers:

@@ -82,13 +82,13 @@ class Transport:
         """Make a TLS context for each new connection, so that a rotated CA file is read again."""
         make_context = self._tls_context
 
-        class Connection(HTTPSConnection):
+        class FreshTlsConnection(HTTPSConnection):
             def connect(self) -> None:
                 self.ssl_context = make_context()
                 super().connect()
 
         class Pool(urllib3.HTTPSConnectionPool):
-            ConnectionCls = Connection
+            ConnectionCls = FreshTlsConnection
 
         self._pools.pool_classes_by_scheme = {**self._pools.pool_classes_by_scheme, "https": Pool}
 

@@ -6,11 +6,11 @@ from typing import Any
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.engine.plan import Plan
+from podtailor.engine.steps.shm import volumes_at_shm
 from podtailor.kube.jobs import FixedMemory
-from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
+from podtailor.kube.quantity import from_milli, milli_of
 from podtailor.kube.resources import limit_or_request
 from podtailor.kube.tree import Entry, Json, Path, dig, find
-from podtailor.policy.fragments.merge_rules import IDENTITIES
 
 _PROCESS_VARIABLES = ("NPROC_PER_NODE", "PET_NPROC_PER_NODE")  # Flyte 2's, and torchrun's own
 _OBJECT_STORE = ("rayStartParams", "object-store-memory")
@@ -42,7 +42,7 @@ def _process_counts(draft: Draft, primary: Container) -> Iterator[tuple[Path, An
 
 def _check_process_count(draft: Draft, primary: Container, path: Path, written: Any) -> None:
     """Warn if the number of GPUs changed. Without GPUs, warn if the count matched the old number of CPUs."""
-    if not (stated := _milli(written)):
+    if not (stated := milli_of(written)):
         return
     gpu, current = draft.settings.gpu, draft.current(primary)
     old, new = gpu.count_in(draft.original, primary.own) * 1000, gpu.count_in(draft.pod, current) * 1000
@@ -68,7 +68,7 @@ def _check_fixed_memory(draft: Draft, primary: Container, fixed: FixedMemory) ->
 
 
 def _check_object_store(draft: Draft, primary: Container, written: Any) -> None:
-    current, stated = draft.current(primary), _milli(written)
+    current, stated = draft.current(primary), milli_of(written) or 0
     sizes = {
         "memory": (limit_or_request(primary.own, "memory"), limit_or_request(current, "memory")),
         "shm": (_shm_size(draft.original, primary.own), _shm_size(draft.pod, current)),
@@ -80,15 +80,5 @@ def _check_object_store(draft: Draft, primary: Container, written: Any) -> None:
 
 
 def _shm_size(pod: Json, container: Json) -> int:
-    mounts = container.get("volumeMounts") or ()
-    names = {mount.get("name") for mount in mounts if IDENTITIES["VolumeMount"](mount) == "/dev/shm"}
-    volumes = (volume for volume in pod["spec"].get("volumes") or () if volume.get("name") in names)
-    return max((_milli(dig(volume, ("emptyDir", "sizeLimit"))) for volume in volumes), default=0)
-
-
-def _milli(written: Any) -> int:
-    """Return a number in thousandths, or 0 for anything else, such as `auto` or a shell variable."""
-    try:
-        return parse_quantity(written).milli
-    except QuantityError:
-        return 0
+    volumes = volumes_at_shm(pod["spec"], container)
+    return max((milli_of(dig(volume, ("emptyDir", "sizeLimit"))) or 0 for volume in volumes), default=0)

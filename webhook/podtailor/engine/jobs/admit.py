@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from podtailor.engine.budget import Budget
 from podtailor.engine.decision import Decision, MalformedPod, Outcome, RoleDecision
 from podtailor.engine.jobs.queue_labels import queue_labels, with_labels
 from podtailor.engine.jobs.reading import Reading, read_job
 from podtailor.engine.jobs.requests import template_requests
-from podtailor.engine.jobs.restated import restated_changes
-from podtailor.engine.jobs.templates import put_at, with_pod, with_role
+from podtailor.engine.jobs.restated import with_restated
+from podtailor.engine.jobs.templates import with_pod, with_role
 from podtailor.engine.patch import make_patch
 from podtailor.engine.pods import admit_pod, shape_problems
 from podtailor.engine.record import MAX_BYTES, Record
@@ -27,9 +26,9 @@ T = TypeVar("T")
 _MAX_NAMED_ROLES = 3  # Flyte's list of executions shows only the start of a message
 
 
-def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool, budget: Budget) -> Decision:
+def admit_job(whole: Request, audit: bool) -> Decision:
     """Return the decision on a job. Raise MalformedPod for metadata that no API server would send."""
-    metadata = job.get("metadata") or {}
+    job, metadata = whole.pod, whole.pod.get("metadata") or {}
     try:
         if flyte.other_controller(metadata):  # such as a JobSet's Job, which is already tailored
             return Decision(Outcome.ALLOWED, job)
@@ -42,15 +41,13 @@ def admit_job(job: Json, settings: Settings, audit: bool, whole_ledger: bool, bu
         would_deny = [f"audit: would deny: {problem}" for problem in reading.problems]
         return Decision(Outcome.ALLOWED, job, warnings=as_warnings([*reading.warnings, *would_deny]))
 
-    requests = template_requests(
-        reading.kind, reading.pods, settings, is_flytes=is_flytes, whole_ledger=whole_ledger, budget=budget
-    )
+    requests = template_requests(whole, reading.kind, reading.pods, is_flytes)
     roles = [
         RoleDecision(pod_set, request.pod, _admit_template(request, pod_set, audit))
         for (pod_set, _), request in zip(reading.pods, requests, strict=True)
     ]
     reading.warnings += _unreached_sizes(roles)
-    return _combine(job, reading, roles, settings, audit)
+    return _combine(job, reading, roles, whole.settings, audit)
 
 
 def _unreached_sizes(roles: list[RoleDecision]) -> Iterator[str]:
@@ -106,8 +103,7 @@ def _allow(
         result = with_pod(result, pod_set, tailored)
         is_changed |= decision.outcome is Outcome.PATCHED or tailored["metadata"].get("labels", {}) != labels
         if decision.outcome is Outcome.PATCHED:
-            for path, size, follows in restated_changes(pod_set, pod, tailored, settings.gpu):
-                result = put_at(result, (*pod_set.path, *path), size) if follows else result
+            result = with_restated(result, pod_set, pod, tailored, settings.gpu)
     fields, warnings = queue_labels(job, roles, settings)
     if fields:
         result, is_changed = with_labels(result, fields, settings), True

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from podtailor.engine.request import Request
-from podtailor.kube.schema import CLAIMS_PATH, CONTAINER_LISTS, POD_CLAIMS_PATH
+from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH, all_containers
 from podtailor.policy.annotations.reading import PodAnnotations
 from podtailor.policy.devices.vendors import KAI_ANNOTATIONS
 from podtailor.policy.fragments.fragment import ROLES, Fragment
@@ -20,19 +20,20 @@ _DEVICE_PATHS = frozenset(
 def for_role(layer: Layer, request: Request, annotations: PodAnnotations) -> Layer:
     """Return the part of a layer that applies to this template or pod of a tailored job."""
     if request.keeps_resources and layer.rank is not Rank.ENFORCE:
-        spec = request.pod["spec"]
-        present = {each["name"] for list_name in CONTAINER_LISTS for each in spec.get(list_name) or ()}
-        return replace(layer, fragment=_without_resources(_without_new_containers(layer.fragment, present)))
+        present = {container["name"] for container in all_containers(request.pod["spec"])}
+        return replace(layer, fragment=_without_resources(layer.fragment, only_for=present))
     if layer.rank is Rank.OVERRIDE and not request.role.computes and "override" not in annotations.from_roles:
         return replace(layer, fragment=_without_resources(layer.fragment))
     return layer
 
 
-def _without_resources(fragment: Fragment) -> Fragment:
+def _without_resources(fragment: Fragment, only_for: Collection[str] | None = None) -> Fragment:
+    """Return the fragment without amounts or devices. With `only_for`, it adds no container to those."""
     containers = {
         list_name: {
             name: replace(part, amounts={}, edits=_without_devices(part.edits))
             for name, part in named.items()
+            if only_for is None or not part.image or name in only_for or name in ROLES[list_name]
         }
         for list_name, named in fragment.containers.items()
     }
@@ -41,15 +42,3 @@ def _without_resources(fragment: Fragment) -> Fragment:
 
 def _without_devices(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
     return tuple(edit for edit in edits if edit.path not in _DEVICE_PATHS)
-
-
-def _without_new_containers(fragment: Fragment, present: Collection[str]) -> Fragment:
-    containers = {
-        list_name: {
-            name: part
-            for name, part in named.items()
-            if not part.image or name in present or name in ROLES[list_name]
-        }
-        for list_name, named in fragment.containers.items()
-    }
-    return replace(fragment, containers=containers)

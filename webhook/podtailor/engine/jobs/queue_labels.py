@@ -1,10 +1,10 @@
 """Copies the Kueue labels that rules give a job's templates to the job itself, where Kueue reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from podtailor.engine.decision import RoleDecision
-from podtailor.engine.ledger import Field
+from podtailor.engine.ledger import Field, Ledger
 from podtailor.engine.record import Record
 from podtailor.kube.tree import Json, Path, dig, put, show_path
 from podtailor.policy.annotations.keys import APPLIED_PATH
@@ -16,11 +16,6 @@ from podtailor.policy.problems import listing
 _KUEUE = "kueue.x-k8s.io/"
 
 
-class QueueLabels(NamedTuple):
-    fields: dict[Path, Field]  # the job's labels that change
-    warnings: list[str]
-
-
 class _RuleLabel(NamedTuple):
     """A label that a rule gives one template."""
 
@@ -29,36 +24,33 @@ class _RuleLabel(NamedTuple):
     role: RoleDecision
 
 
-def queue_labels(job: Json, roles: Sequence[RoleDecision], settings: Settings) -> QueueLabels:
+def queue_labels(job: Json, roles: list[RoleDecision], settings: Settings) -> tuple[Ledger, list[str]]:
     """Return the Kueue labels that the job itself needs, with a warning where its roles disagree."""
 
     def precedence(label: _RuleLabel) -> tuple[int, bool, bool, bool]:
         """Rank by layer, and then by which role is likely to take most of the quota."""
         layer, decision = label.layer, label.role.decision
-        is_clusters = (
-            layer.is_enforced and layer.id.origin is not None and layer.id.origin.kind == CLUSTER_POLICY
-        )
+        origin = layer.id.origin
+        is_clusters = layer.is_enforced and origin is not None and origin.kind == CLUSTER_POLICY
         return layer.rank, is_clusters, bool(settings.gpu.in_use(decision.pod)), decision.role.computes
 
     by_path: dict[Path, list[_RuleLabel]] = {}
     for role in roles:
         for path, label in _rule_labels(role):
             by_path.setdefault(path, []).append(label)
-    result = QueueLabels({}, [])
+    fields, warnings = {}, []
     for path, candidates in by_path.items():
         own, best = dig(job, path), max(candidates, key=precedence)
         if own is not None and best.layer.rank is Rank.RULE_DEFAULTS:
             continue
         if own != best.value:
-            result.fields[path] = Field(
-                own, [*([] if own is None else [(POD, own)]), (best.layer, best.value)]
-            )
+            fields[path] = Field(own, [*([] if own is None else [(POD, own)]), (best.layer, best.value)])
         if others := {label.value for label in candidates} - {best.value}:
-            result.warnings.append(
+            warnings.append(
                 f"{show_path(path)}: the job gets {best.value} from role {best.role.pod_set.title}, "
                 f"though rules give other roles {listing(others)}"
             )
-    return result
+    return fields, warnings
 
 
 def _rule_labels(role: RoleDecision) -> Iterator[tuple[Path, _RuleLabel]]:
@@ -71,7 +63,7 @@ def _rule_labels(role: RoleDecision) -> Iterator[tuple[Path, _RuleLabel]]:
                 yield path, _RuleLabel(rules[-1], value, role)
 
 
-def with_labels(job: Json, fields: dict[Path, Field], settings: Settings) -> Json:
+def with_labels(job: Json, fields: Ledger, settings: Settings) -> Json:
     """Return the job with these labels, and with a record of them in its own annotations."""
     for path, field in fields.items():
         job = put(job, path, field.value)

@@ -1,6 +1,5 @@
 """Builds the request for each of a job's templates, with what it needs to know of the other templates."""
 
-from podtailor.engine.budget import Budget
 from podtailor.engine.draft import Draft
 from podtailor.engine.gpus import has_gpu_or_count
 from podtailor.engine.jobs.templates import with_role
@@ -11,7 +10,6 @@ from podtailor.kube.jobs import JobKind
 from podtailor.kube.pod_sets import PodSet, Role, computing
 from podtailor.kube.quantity import QuantityError
 from podtailor.kube.tree import Json, put
-from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.flyte import PREFIX
 
 _ACCELERATOR, _GPU = f"{PREFIX}accelerator", f"{PREFIX}gpu"
@@ -19,18 +17,12 @@ _MAY_HOLD_ROLES = (f"{PREFIX}roles", f"{PREFIX}tasks")
 
 
 def template_requests(
-    kind: JobKind,
-    pods: list[tuple[PodSet, Json]],
-    settings: Settings,
-    *,
-    is_flytes: bool,
-    whole_ledger: bool,
-    budget: Budget,
+    whole: Request, kind: JobKind, pods: list[tuple[PodSet, Json]], is_flytes: bool
 ) -> list[Request]:
-    """Return a request for each of `pods`, in order."""
+    """Split the request for the `whole` job into one for each of `pods`, in order."""
     pod_sets = [pod_set for pod_set, _ in pods]
     known = frozenset(name for pod_set in pod_sets for name in pod_set.names)
-    sized = computing(pod_sets) if is_flytes and not settings.size_operator_pods else known
+    sized = computing(pod_sets) if is_flytes and not whole.settings.size_operator_pods else known
     requests = []
     for pod_set, pod in pods:
         role = Role(pod_set.names, spec=pod_set.spec)
@@ -39,8 +31,8 @@ def template_requests(
             pod = with_role(pod, pod_set.role, role.computes)
         if pod_set.spec.inherits_roles:
             pod = _with_inherited_roles(pod, pod_set.role, pods[0][1])
-        requests.append(Request(pod, settings, whole_ledger, role, pod_set, budget=budget))
-    return requests if kind.stand_in or settings.faults else _limit_accelerator(requests)
+        requests.append(whole._replace(pod=pod, role=role, pod_set=pod_set))
+    return requests if kind.stand_in or whole.settings.faults else _limit_accelerator(requests)
 
 
 def _annotations(pod: Json) -> dict[str, str]:

@@ -3,13 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
+from podtailor.engine.jobs.templates import put_at
 from podtailor.kube.pod_sets import PodSet
-from podtailor.kube.quantity import QuantityError, from_milli, parse_quantity
+from podtailor.kube.quantity import from_milli, milli_of
 from podtailor.kube.resources import limit_or_request
 from podtailor.kube.tree import Json, Path
 from podtailor.policy.devices.gpus import GpuSettings
 
 _START_PARAMS = {"num-cpus": "cpu", "num-gpus": "gpu", "memory": "memory"}
+
+
+def with_restated(job: Json, pod_set: PodSet, before: Json, after: Json, gpu: GpuSettings) -> Json:
+    """Return the job with each restated size that follows its container changed to match `after`."""
+    for path, size, follows in restated_changes(pod_set, before, after, gpu):
+        job = put_at(job, (*pod_set.path, *path), size) if follows else job
+    return job
 
 
 def restated_changes(
@@ -23,12 +31,8 @@ def restated_changes(
     for path, name, written in _restated_sizes(pod_set.entry, gpu) if pod_set.spec.is_ray_node else ():
         if name not in sizes:
             sizes[name] = _size(before, name, gpu), _size(after, name, gpu)
-        old, new = sizes[name]
-        try:
-            stated = parse_quantity(written).milli
-        except QuantityError:
-            continue  # a shell variable, say
-        if new is None or new in (old, stated):
+        (old, new), stated = sizes[name], milli_of(written)
+        if stated is None or new is None or new in (old, stated):
             continue
         is_equal = old is not None and stated in (old, _rounded_up(old))  # Ray takes whole CPUs and bytes
         if is_equal or stated:  # a 0, as in a head's `num-cpus: 0`, is there to keep work away

@@ -228,12 +228,6 @@ def _has_card_from_hami(draft: Draft, primary: Container, shares: Counts) -> boo
 
 def _own_devices(draft: Draft, spec: models.Accelerator) -> Counts:
     """Return the cards and shares that the accelerator's fragment gives the primary."""
-    gpu = draft.settings.gpu
-    parts = (spec.fragment or Fragment()).containers.get("containers", {})
-    return {
-        resource: extended_amount(sides)
-        for role in ("default", "primary")
-        if role in parts
-        for resource, sides in gpu.repair_names(parts[role].amounts).items()
-        if gpu.is_device(resource)
-    }
+    gpu, parts = draft.settings.gpu, spec.fragment.primary_parts() if spec.fragment else ()
+    named = (each for part in parts for each in gpu.repair_names(part.amounts).items())
+    return {resource: extended_amount(sides) for resource, sides in named if gpu.is_device(resource)}

@@ -1,11 +1,13 @@
 """Tolerates the taint of each GPU in use, and hides GPUs from the containers that have none."""
 
+from functools import lru_cache
+
 from podtailor.engine.draft import Draft
 from podtailor.engine.ledger import Repair
 from podtailor.engine.plan import Plan
 from podtailor.kube.taints import TOLERATIONS_PATH
 from podtailor.policy.devices.gpus import fraction_count
-from podtailor.policy.devices.vendors import FRACTION_HOLDER, NVIDIA
+from podtailor.policy.devices.vendors import FRACTION_HOLDER
 from podtailor.policy.fragments.layers import built_in
 from podtailor.policy.fragments.merge_rules import Edit, edits_of
 
@@ -50,13 +52,11 @@ def tolerate_gpus(draft: Draft, plan: Plan) -> None:
         for key in gpu.taint_keys(name):
             if key not in covered:
                 covered.add(key)
-                draft.merge(_TOLERATED, _COMMON_TOLERATIONS.get(key) or _tolerating(key))
+                draft.merge(_TOLERATED, _tolerating(key))
                 draft.repairs.add(Repair.GPU_TOLERATION)
 
 
+@lru_cache(maxsize=16)
 def _tolerating(key: str) -> tuple[Edit, ...]:
     toleration = {"key": key, "operator": "Exists", "effect": "NoSchedule"}
     return tuple(edits_of([toleration], "[]Toleration", TOLERATIONS_PATH))
-
-
-_COMMON_TOLERATIONS = {NVIDIA: _tolerating(NVIDIA)}

@@ -6,7 +6,7 @@ from operator import and_
 from typing import Any
 
 from podtailor.engine.draft import Draft
-from podtailor.engine.ledger import Field
+from podtailor.engine.ledger import Field, Ledger
 from podtailor.engine.plan import Plan
 from podtailor.engine.steps.device_labels import stale_device_labels
 from podtailor.kube.placement import (
@@ -71,7 +71,7 @@ class _Placer:
         self.placement = ANYWHERE
         self.layer = POD  # the one being merged
         self.live: dict[str, list[Path]] = {}  # node label → the ledger's fields that constrain it
-        self.fields: dict[Path, Field] = {}
+        self.fields: Ledger = {}
         self.constraints: dict[Path, Any] = {}  # the selector and the terms, where they change
 
     def discard(self, layer: Layer, kept: Placement) -> None:

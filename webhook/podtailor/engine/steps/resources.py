@@ -2,7 +2,7 @@
 
 from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
-from podtailor.engine.ledger import Claim, Field, Repair
+from podtailor.engine.ledger import Claim, Field, Ledger, Repair
 from podtailor.engine.plan import Plan
 from podtailor.engine.resource_layers import REMOVED, LayeredAmounts, Sides, extended_amount
 from podtailor.kube.quantity import Quantity, parse_quantity
@@ -34,19 +34,19 @@ def resolve_resources(draft: Draft, plan: Plan) -> None:
         if layered := plan.resources.of_container(container, plan.layers):
             # A GPU count of 0 turns an accelerator off. Keep it, or a second admission would add a GPU.
             keeps_zero = container.is_primary and plan.annotations.accelerator is not None
-            resolver = _Resolver(draft, container, layered, keeps_zero)
+            resolver = _AmountResolver(draft, container, layered, keeps_zero)
             draft.settle(resolver.resolve(), container)
             for side, name in resolver.displaced:
                 struck.add((container.name, side, name))
     if layered := plan.resources.of_pod(draft.original["spec"], plan.layers):
-        draft.settle(_Resolver(draft, None, layered).resolve())
+        draft.settle(_AmountResolver(draft, None, layered).resolve())
     # Correct the LimitRanger's annotation, or a second admission would take the author's value for a default.
     if struck & plan.resources.limit_ranged:
         note = strike_from_limit_ranger(draft.annotations[LIMIT_RANGER], struck)
         draft.assign(_RENAMED, ("metadata", "annotations", LIMIT_RANGER), note)
 
 
-class _Resolver:
+class _AmountResolver:
     """Picks the winning request and limit of each resource of a container, or with None of the pod."""
 
     def __init__(
@@ -61,7 +61,7 @@ class _Resolver:
         self.written: dict[str, Sides] = {}  # each extended resource, as its deciding layer has it
         self.displaced: list[tuple[str, str]] = []  # (side, name) where the pod's value beat an unchosen one
 
-    def resolve(self) -> dict[Path, Field]:
+    def resolve(self) -> Ledger:
         claimed = self._claims()
         for name, (requests, limits) in claimed.items():
             self._settle(name, requests, limits)

@@ -7,7 +7,7 @@ from podtailor.engine.admit import Decision
 from podtailor.engine.ledger import changes
 from podtailor.explain.record.provenance import fields_of, unnumbered
 from podtailor.explain.record.reader import read_record
-from podtailor.kube.quantity import QuantityError, parse_quantity
+from podtailor.kube.quantity import is_same_amount
 from podtailor.kube.tree import Json, Path
 from podtailor.policy.fragments.layers import LayerId, LayerKind
 
@@ -35,13 +35,6 @@ def differences(stored: Json, decision: Decision) -> Iterator[Difference]:
             yield Difference(
                 layer, "now removes" if value is None else "changes" if path in then else "now sets", path
             )
-
-
-def is_same_amount(one: Any, other: Any) -> bool:
-    try:
-        return parse_quantity(one).milli == parse_quantity(other).milli
-    except QuantityError:
-        return False
 
 
 def _holds(stored: Any, wanted: Any, path: Path) -> bool:

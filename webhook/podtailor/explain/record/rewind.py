@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from podtailor.engine.admit import shape_problems
 from podtailor.engine.copied_requests import POD_LIMITS, POD_REQUESTS, is_container_amount, on_side
 from podtailor.engine.jobs.reading import read_job
-from podtailor.engine.jobs.restated import restated_changes
-from podtailor.engine.jobs.templates import put_at, with_pod, with_role
+from podtailor.engine.jobs.restated import with_restated
+from podtailor.engine.jobs.templates import with_pod, with_role
 from podtailor.engine.record import TOO_LONG
 from podtailor.explain.record.provenance import affinity_label, fields_of
 from podtailor.explain.record.reader import Change, has_record, read_condition, read_record
@@ -61,8 +61,7 @@ def _rewind_job(job: Json, gpu: GpuSettings) -> Rewound:
         pod, own_gaps = _rewind_pod(stored)
         gaps += [f"role {pod_set.title}: {gap}" for gap in own_gaps]
         job = with_pod(job, pod_set, with_role({"metadata": {}} | pod, None))
-        for path, size, follows in restated_changes(pod_set, stored, pod, gpu):
-            job = put_at(job, (*pod_set.path, *path), size) if follows else job
+        job = with_restated(job, pod_set, stored, pod, gpu)
     return Rewound(job, gaps)
 
 

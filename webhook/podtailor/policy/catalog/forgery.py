@@ -11,7 +11,7 @@ from itertools import product
 from podtailor.kube.jobs import is_job, kind_of
 from podtailor.kube.names import quote
 from podtailor.kube.pod_sets import find_entries
-from podtailor.kube.schema import CONTAINER_LISTS
+from podtailor.kube.schema import all_containers
 from podtailor.kube.tree import Json, dig, show_path
 from podtailor.policy.catalog.scopes import DOMAIN, MAX_VALUE_LENGTH, PROJECT, label_of
 from podtailor.policy.catalog.settings import Settings
@@ -69,7 +69,7 @@ def _claims(manifest: Json) -> Iterator[_Claim]:
 
 def _variables(pod: Json) -> Iterator[_Claim]:
     with suppress(TypeError, AttributeError, KeyError):
-        for container in (each for name in CONTAINER_LISTS for each in pod["spec"].get(name) or ()):
+        for container in all_containers(pod["spec"]):
             for entry in container.get("env") or ():
                 if (name := entry.get("name")) in _VARIABLES:
                     yield _VARIABLES[name], entry.get("value"), f"the variable {name}"

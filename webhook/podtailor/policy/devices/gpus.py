@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from podtailor.kube.quantity import parse_quantity
 from podtailor.kube.resources import STANDARD_RESOURCES, amounts
-from podtailor.kube.schema import CLAIMS_PATH, CONTAINER_LISTS, POD_CLAIMS_PATH
+from podtailor.kube.schema import CLAIMS_PATH, POD_CLAIMS_PATH, all_containers
 from podtailor.kube.selectors import as_integer
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.devices.vendors import (
@@ -126,18 +126,11 @@ class GpuSettings:
             if name not in STANDARD_RESOURCES and self.is_device(name) and parse_quantity(limits[name]).milli
         ]
 
-    def uncounted(self, pod: Json) -> int:
-        """Return how many GPUs the pod has through claims and fractions, which no resource counts."""
-        claims = pod["spec"].get("resourceClaims")
-        return fraction_count(pod) + (sum(map(self.is_gpu_claim, claims)) if claims else 0)
-
     def in_use(self, pod: Json) -> list[str]:
         """Return the resource names of a tailored pod's devices. Claims and fractions show as `resource`."""
-        names: list[str] = []
-        for list_name in CONTAINER_LISTS:
-            for container in pod["spec"].get(list_name) or ():
-                names += self.devices_of(container)
-        return [*names, self.resource] if self.uncounted(pod) else names
+        names = [name for container in all_containers(pod["spec"]) for name in self.devices_of(container)]
+        has_claim = any(map(self.is_gpu_claim, pod["spec"].get("resourceClaims") or ()))
+        return [*names, self.resource] if fraction_count(pod) or has_claim else names
 
     def count_in(self, pod: Json, container: Json, *, for_ray: bool = False) -> int:
         """Return how many GPUs one of the pod's containers sees: its cards, claims and fractions.

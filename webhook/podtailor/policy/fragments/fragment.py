@@ -61,6 +61,11 @@ class Fragment:
         parts = (part for named in self.containers.values() for part in named.values())
         return filter(None, (self.amounts, *(part.amounts for part in parts)))
 
+    def primary_parts(self) -> list[ContainerFragment]:
+        """Return the entries `default` and `primary`, which reach the primary whatever its name."""
+        named = self.containers.get("containers", {})
+        return [named[name] for name in ROLES["containers"] if name in named]
+
 
 _EMPTY = Fragment()
 
