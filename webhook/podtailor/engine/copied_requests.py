@@ -30,17 +30,13 @@ def is_container_amount(path: Path, side: str) -> bool:
 def changes_to_record(draft: Draft, earlier: Record) -> Ledger:
     """Return the draft's changes, plus the pod's own requests that would be mistaken for copies."""
     changes = draft.changes()
-    for path, field in [(path, field) for path, field in changes.items() if "resources" in path]:
-        if path[:-1] == POD_LIMITS or (
-            is_container_amount(path, "limits") and on_side(path, "requests") not in changes
-        ):
-            if _first_value(earlier, path, field) is None:
-                own = _looking_like_copies(draft, path, field)
-                changes |= {
-                    request: Field(text, [(POD, text)]) for request, text in own if request not in changes
-                }
-        elif earlier.changes and is_container_amount(path, "requests") and _is_copy(draft, earlier, path):
-            changes[path] = Field(None, field.claims)
+    for path, field in list(changes.items()):
+        if path[-2] == "requests":
+            if earlier.changes and is_container_amount(path, "requests") and _is_copy(draft, earlier, path):
+                changes[path] = Field(None, field.claims)
+        elif path[-2] == "limits" and _first_value(earlier, path, field) is None:
+            for request, text in _looking_like_copies(draft, path, field):
+                changes.setdefault(request, Field(text, [(POD, text)]))
     return changes
 
 
@@ -56,9 +52,10 @@ def _looking_like_copies(draft: Draft, path: Path, limit: Field) -> Iterator[tup
         if not dig(draft.original, POD_LIMITS):
             own = dig(draft.original, POD_REQUESTS) or {}
             yield from (((*POD_REQUESTS, name), text) for name, text in own.items())
-    elif request := draft.fields.get(on_side(path, "requests")):
-        if is_same_amount(request.before, limit.value):
-            yield on_side(path, "requests"), request.before
+    elif is_container_amount(path, "limits"):
+        request = draft.fields.get(request_path := on_side(path, "requests"))
+        if request and request.value == request.before and is_same_amount(request.before, limit.value):
+            yield request_path, request.before
 
 
 def _is_copy(draft: Draft, earlier: Record, path: Path) -> bool:

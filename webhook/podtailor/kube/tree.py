@@ -90,11 +90,11 @@ class CopyOnWrite:
         top: Json = root if root is not None and id(root) in copies else self.writable(root or {})
         holder = top
         for step in path[:-1]:
-            inner = holder.get(step)
+            inner: Any = holder.get(step)
             if id(inner) not in copies:
                 inner = holder[step] = inner.copy() if inner else {}
                 copies[id(inner)] = inner
-            holder = holder[step]
+            holder = inner
         if value is not None:
             holder[path[-1]] = value
             return top

@@ -82,6 +82,8 @@ def is_placeholder_image(image: str) -> bool:
 def find_primary(pod: Json) -> Json | None:
     """Return the container that runs the task, or None. It may not be first: webhooks put theirs in front."""
     containers: dict[str, Json] = {container["name"]: container for container in pod["spec"]["containers"]}
+    if len(containers) == 1 and "" not in containers:
+        return next(iter(containers.values()))
     for name in _primary_candidates(pod.get("metadata") or {}, containers):
         if name and name in containers:
             return containers[name]
@@ -91,8 +93,6 @@ def find_primary(pod: Json) -> Json | None:
 def _primary_candidates(metadata: Json, containers: dict[str, Json]) -> Iterator[str | None]:
     yield from map((metadata.get("annotations") or {}).get, _PRIMARY_ANNOTATIONS)
     yield metadata.get("name")
-    if len(containers) == 1:
-        yield from containers
     running_task = [name for name, container in containers.items() if _runs_task(container)]
     if len(running_task) == 1:
         yield running_task[0]
