@@ -6,7 +6,8 @@ import json
 import jsonpatch
 import yaml
 
-from podtailor.engine.admit import Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Outcome
 from podtailor.kube.placement import TERMS_PATH
 from podtailor.kube.tree import put
 from podtailor.policy.catalog.catalog import Catalog

@@ -5,7 +5,7 @@ import random
 from functools import cache
 from typing import NamedTuple
 
-from podtailor.engine.admit import Decision
+from podtailor.engine.decision import Decision
 from tests.engine.builders import checked, cluster_policy, data, policy, settings_of, task_pod, terms
 
 SEEDS = range(int(os.environ.get("GENERATED_PODS", "500")))

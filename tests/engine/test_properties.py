@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.engine.draft import Draft
 from podtailor.engine.pipeline import run_pass
 from podtailor.engine.request import Request

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.engine.record import Record
 from tests.engine.builders import (
     both,

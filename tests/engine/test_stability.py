@@ -3,7 +3,8 @@
 import pytest
 
 from podtailor.engine import pipeline
-from podtailor.engine.admit import Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Outcome
 from tests.engine.builders import both, cluster_policy, on_primary, settings_of, tailored, task_pod
 
 FLEET = cluster_policy(

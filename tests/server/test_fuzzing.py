@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from benchmarks import extremes
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.kube.quantity import QuantityError, parse_quantity
 from podtailor.kube.schema import STRUCTS
 from podtailor.policy.annotations.keys import SETTINGS

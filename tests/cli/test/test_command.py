@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from podtailor.cli.test import checks
-from podtailor.engine.admit import Decision, Outcome
+from podtailor.engine.decision import Decision, Outcome
 from podtailor.policy.catalog import catalog
 from tests.cli.builders import cluster_policy, namespace_policy, pool_rule, task_pod
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from tests.engine.builders import (
     both,
     cluster_policy,

@@ -1,6 +1,6 @@
 """For any pod and any layers, going through a job gives the same pod. A failure names its seed."""
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.kube.tree import put
 from tests.engine.builders import checked, cluster_policy, data, settings_of
 from tests.engine.generator import Generator, scenario

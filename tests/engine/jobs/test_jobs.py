@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from tests.engine.builders import (
     both,
     checked,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.policy.attempts import with_attempt
 from tests.engine.builders import (
     both,

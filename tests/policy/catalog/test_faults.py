@@ -2,7 +2,8 @@
 
 import pytest
 
-from podtailor.engine.admit import Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Outcome
 from podtailor.policy.catalog.budget import BUDGETS, Usage
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.fault import Stops, count_by_kind

@@ -4,7 +4,8 @@ import pickle
 
 import pytest
 
-from podtailor.engine.admit import Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Outcome
 from podtailor.policy.catalog import catalog as catalog_module
 from podtailor.policy.catalog.budget import SELECTION_BUDGET
 from tests.engine.builders import NAMESPACE, cluster_policy, policy, task_pod

@@ -9,8 +9,8 @@ from pathlib import Path
 import orjson
 
 from podtailor.cli.console import progress
-from podtailor.engine.admit import shape_problems
 from podtailor.engine.jobs.reading import read_job
+from podtailor.engine.pods import shape_problems
 from podtailor.explain.subject import Subject, is_only_checked
 from podtailor.kube.jobs import JOB_KINDS, is_job
 from podtailor.kube.names import quote

@@ -1,9 +1,9 @@
 """The engine's one entry point. The server and every command call `admit`."""
 
 from podtailor.engine.budget import UNLIMITED, Budget
-from podtailor.engine.decision import NOT_THE_AUTHORS_FAULT, Decision, MalformedPod, Outcome, RoleDecision
+from podtailor.engine.decision import Decision, Outcome
 from podtailor.engine.jobs.admit import admit_job
-from podtailor.engine.pods import admit_pod, shape_problems
+from podtailor.engine.pods import admit_pod
 from podtailor.engine.request import Request
 from podtailor.engine.wording import as_warnings
 from podtailor.kube.jobs import is_job
@@ -12,16 +12,6 @@ from podtailor.kube.tree import Json
 from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.catalog.forgery import forged_scope
 from podtailor.policy.catalog.settings import Settings
-
-__all__ = [
-    "NOT_THE_AUTHORS_FAULT",
-    "Decision",
-    "MalformedPod",
-    "Outcome",
-    "RoleDecision",
-    "admit",
-    "shape_problems",
-]
 
 
 def admit(

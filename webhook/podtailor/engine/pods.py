@@ -54,10 +54,9 @@ def admit_pod(request: Request, audit: bool, denial: Problem | None = None) -> D
 
 def shape_problems(pod: Json) -> Sequence[Problem]:
     """Return the fields whose types don't fit Kubernetes' schema of a pod."""
+    template = {"metadata": pod.get("metadata"), "spec": pod.get("spec") or {}}
     try:
-        conform(
-            {"metadata": pod.get("metadata"), "spec": pod.get("spec") or {}}, "PodTemplateSpec", Dialect.POD
-        )
+        conform(template, "PodTemplateSpec", Dialect.POD)
     except Invalid as invalid:
         return invalid.problems
     return ()

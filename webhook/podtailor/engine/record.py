@@ -8,7 +8,7 @@ import orjson
 
 from podtailor.engine.checks.validity import MAX_ANNOTATION_BYTES, annotation_bytes
 from podtailor.engine.ledger import Field
-from podtailor.engine.wording import without_env_values
+from podtailor.engine.wording import hidden_if_env
 from podtailor.kube.tree import Json, Path, dig, put, show_field
 from podtailor.policy.annotations.keys import APPLIED, APPLIED_PATH
 
@@ -57,7 +57,7 @@ class Record:
             if name in self.changes:
                 was = self.changes[name][1]
             else:
-                was = change.before and without_env_values(path, change.before)
+                was = change.before and hidden_if_env(path, change.before)
             self.changes[name] = (change.claims[-1][0].name, was)
         if warnings:
             self.warnings = list(dict.fromkeys([*self.warnings, *warnings]))

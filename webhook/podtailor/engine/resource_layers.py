@@ -49,10 +49,8 @@ class ResourceLayers:
                     (layer, self._gpu.repair_names(p.amounts)) for p in container.parts(layer) if p.amounts
                 ]
         resources = container.own.get("resources") or {}
-        if self.earlier_amounts and container.is_primary:
-            own = {
-                side: each | self.earlier_amounts.get(side, {}) for side, each in _parsed(resources).items()
-            }
+        if (earlier := self.earlier_amounts) and container.is_primary:
+            own = {side: each | earlier.get(side, {}) for side, each in _parsed(resources).items()}
         else:
             own = _parsed(resources, () if self._lists_all else self._settled(resources, offers))
         layered = self._own_layers(own, container) if own else []
@@ -60,9 +58,8 @@ class ResourceLayers:
 
     def of_pod(self, spec: Json, layers: Iterable[Layer]) -> LayeredAmounts:
         """Return each layer's pod-level amounts. Neither Flyte nor a LimitRange gives those defaults."""
-        layered: LayeredAmounts = (
-            [(POD, self._gpu.repair_names(_parsed(spec["resources"])))] if spec.get("resources") else []
-        )
+        own = spec.get("resources")
+        layered: LayeredAmounts = [(POD, self._gpu.repair_names(_parsed(own)))] if own else []
         for layer in layers:
             if layer.fragment.amounts:
                 layered = _merged(layered, [(layer, self._gpu.repair_names(layer.fragment.amounts))])
@@ -158,7 +155,7 @@ class ResourceLayers:
 
 
 def _merged(own: LayeredAmounts, offers: LayeredAmounts) -> LayeredAmounts:
-    return sorted(own + offers, key=lambda entry: entry[0].rank) if offers else own
+    return sorted(own + offers, key=lambda entry: entry[0].rank)
 
 
 def _parsed(resources: Json, without: Collection[str] = ()) -> dict[str, dict[str, Quantity]]:

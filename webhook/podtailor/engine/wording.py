@@ -37,11 +37,11 @@ def as_message(problems: Sequence[Problem]) -> str:
     return _BACK_OFF_PHRASES.sub("_", " ".join(lines))
 
 
-def without_env_values(path: Path, value: Any) -> Any:
+def hidden_if_env(path: Path, value: Any) -> Any:
     """Return the value of the field at `path`, or HIDDEN if the field is an env entry."""
     return HIDDEN if value is not None and len(path) > 3 and path[3] == "env" else value
 
 
 def show_value(path: Path, value: Any) -> str:
-    value = without_env_values(path, value)
+    value = hidden_if_env(path, value)
     return value if isinstance(value, str) and value else orjson.dumps(value).decode()

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from podtailor.engine.admit import Decision, Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.audit import AuditResult
+from podtailor.engine.decision import Decision, Outcome
 from podtailor.engine.jobs.restated import restated_changes
 from podtailor.engine.wording import as_warnings
 from podtailor.explain.cluster_view import ClusterView
@@ -31,7 +33,6 @@ from podtailor.kube.pod_sets import PodSet
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.annotations.keys import APPLIED
 from podtailor.policy.attempts import attempt_of, with_attempt
-from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.devices.gpus import GpuSettings
 from podtailor.policy.files.config import Config
 from podtailor.policy.flyte import OPT_IN_LABEL
@@ -108,7 +109,7 @@ def explain_trial(trial: Trial, config: Config, cluster: ClusterView | None) -> 
         [whole] = parts
     if whole.admission:
         whole.admission.warnings[:0] = trial.gap_warnings
-    whole.held = why_held(subject.object, subject.namespace, _refusals(trial.settings), None)
+    whole.held = why_held(subject.object, subject.namespace, trial.settings.faults, None)
     whole.scope = exclusions_for(subject.object, subject.namespace, config.catalog)
     whole.unread = cluster.gaps if cluster else []
     return whole
@@ -129,7 +130,7 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
     settings = present.catalog.settings_for(present.namespace, stored)
     namespace = present.objects.get(("Namespace", present.namespace))
     is_enabled = opt_in_of(namespace) == "true" if namespace else None
-    whole.held = why_held(stored, present.namespace, _refusals(settings), is_enabled)
+    whole.held = why_held(stored, present.namespace, settings.faults, is_enabled)
     whole.scope = exclusions_for(stored, present.namespace, present.catalog)
     if whole.held:  # It has not been tailored, so checking it against nodes would mislead.
         return whole
@@ -143,10 +144,6 @@ def explain_stored(stored: Json, config: Config, cluster: ClusterView) -> Explan
                 live = None if config.nodes else cluster
                 judge_nodes(scheduling, pod, part.record.fields, own, gpu, config.nodes, live)
     return whole
-
-
-def _refusals(settings: Settings) -> list[str]:
-    return list(map(str, settings.faults))
 
 
 def _with_firsts(trial: Trial, pods: list[DecidedPod]) -> list[tuple[DecidedPod, Decision | None]]:
@@ -163,19 +160,12 @@ def _explain_decided(
     trial: Trial, decided: DecidedPod, first: Decision | None, config: Config, cluster: ClusterView | None
 ) -> Explanation:
     pod_set, pod, decision = decided
-    admission = Decided(
-        decision.outcome,
-        _problems(decision),
-        [*from_ledger(decision.fields), *_restated_sizes(decided, trial.settings.gpu)],
-        as_warnings(map(str, decision.cautions)),
-        [
-            ExplainedAudit(f.origin, list(map(str, f.problems)), from_ledger(f.changes))
-            for f in decision.findings
-        ],
-    )
-    role = pod_set.title if pod_set else None
+    gpu, role = trial.settings.gpu, pod_set.title if pod_set else None
+    fields = [*from_ledger(decision.fields), *_restated_sizes(decided, gpu)]
+    warnings, audits = as_warnings(map(str, decision.cautions)), list(map(_audit, decision.findings))
+    admission = Decided(decision.outcome, _problems(decision), fields, warnings, audits)
     explanation = Explanation(trial.subject.namespace, trial.subject.name, admission, role=role)
-    fields, explanation.history = admission.fields, decided_history(decision)
+    explanation.history = decided_history(decision)
     if has_record(pod):  # It was saved from a cluster, so only its record knows which layer set a value.
         explanation.record = _recorded(pod)
         explanation.retry = recorded_retry(pod, explanation.record.fields)
@@ -187,10 +177,12 @@ def _explain_decided(
         )
     if not trial.decision.problems and (config.nodes or cluster):
         explanation.scheduling = scheduling_of(decision.pod)
-        judge_nodes(
-            explanation.scheduling, decision.pod, fields, POD.id, trial.settings.gpu, config.nodes, cluster
-        )
+        judge_nodes(explanation.scheduling, decision.pod, fields, POD.id, gpu, config.nodes, cluster)
     return explanation
+
+
+def _audit(finding: AuditResult) -> ExplainedAudit:
+    return ExplainedAudit(finding.origin, list(map(str, finding.problems)), from_ledger(finding.changes))
 
 
 def _problems(decision: Decision) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from podtailor.kube.tree import Json
 from podtailor.policy import held
+from podtailor.policy.problems import Problem
 
 _NO_ANSWER = "No replica of podtailor answered when it was created."
 
@@ -16,10 +17,10 @@ class Held:
     command: str  # the kubectl command that frees it
 
 
-def why_held(stored: Json, namespace: str, refusals: Sequence[str], is_enabled: bool | None) -> Held | None:
+def why_held(stored: Json, namespace: str, faults: Sequence[Problem], is_enabled: bool | None) -> Held | None:
     """Return why the object is held, or None if it isn't.
 
-    `refusals` are why podtailor could not decide on it today either. `is_enabled` is whether its namespace is
+    `faults` are why podtailor could not decide on it today either. `is_enabled` is whether its namespace is
     still opted in, or None if that is not known.
     """
     metadata = stored.get("metadata") or {}
@@ -29,12 +30,12 @@ def why_held(stored: Json, namespace: str, refusals: Sequence[str], is_enabled: 
     cause = held.cause_of(stored)
     return Held(
         f"podtailor could not decide on it: {cause}" if cause else _NO_ANSWER,
-        list(_remedies(stored, refusals, is_enabled)),
+        list(_remedies(stored, faults, is_enabled)),
         f"kubectl delete {stored['kind'].lower()} {metadata.get('name')} -n {namespace}",
     )
 
 
-def _remedies(stored: Json, refusals: Sequence[str], is_enabled: bool | None) -> Iterator[str]:
+def _remedies(stored: Json, faults: Sequence[Problem], is_enabled: bool | None) -> Iterator[str]:
     metadata = stored["metadata"]
     if metadata.get("deletionTimestamp") and (finalizers := metadata.get("finalizers")):
         yield (
@@ -50,4 +51,4 @@ def _remedies(stored: Json, refusals: Sequence[str], is_enabled: bool | None) ->
             "Once podtailor can decide on it, and if Hold is still on, "
             "podtailor deletes it and Flyte creates it again."
         )
-        yield from (f"That waits until this is fixed: {refusal}" for refusal in refusals)
+        yield from (f"That waits until this is fixed: {fault}" for fault in faults)

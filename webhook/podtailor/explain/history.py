@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from podtailor.engine.admit import Decision
+from podtailor.engine.decision import Decision
 from podtailor.engine.layers.history_note import read_note
 from podtailor.engine.plan import Sizing
 from podtailor.kube.tree import Json, dig

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import orjson
 
-from podtailor.engine.admit import Decision
-from podtailor.engine.wording import without_env_values
+from podtailor.engine.decision import Decision
+from podtailor.engine.wording import hidden_if_env
 from podtailor.explain.record.provenance import Provenance, fields_of, unnumbered
 from podtailor.kube.tree import Json, dig
 from podtailor.policy.annotations.keys import GROWN_FROM, GROWN_FROM_PATH
@@ -31,7 +31,7 @@ def against_first_attempt(attempt: int, now: Decision, first: Decision) -> Retry
             continue
         if (value := after.get(unnumbered(path))) != (previous := before.get(unnumbered(path))):
             layer = now.fields[path].layer if path in now.fields else POD
-            value, previous = without_env_values(path, value), without_env_values(path, previous)
+            value, previous = hidden_if_env(path, value), hidden_if_env(path, previous)
             fields.append(Provenance(path, value, previous, True, layer.id, []))
     return Retry(attempt, fields, failures_of(now.pod))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from podtailor.engine.admit import Decision
+from podtailor.engine.decision import Decision
 from podtailor.engine.jobs.reading import read_job
 from podtailor.engine.jobs.templates import with_pod
 from podtailor.kube.jobs import is_job, kind_of

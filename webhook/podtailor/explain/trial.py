@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from podtailor.engine.admit import Decision, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Decision
 from podtailor.engine.patch import make_patch
 from podtailor.explain.record.reader import has_record
 from podtailor.explain.record.rewind import rewind

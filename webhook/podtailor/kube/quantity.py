@@ -72,10 +72,8 @@ def _parse(text: str) -> Quantity:
         raise QuantityError(f"{text!r} has an exponent beyond ±{MAX_EXPONENT}")
     # The amount is digits / divisor. Integers are exact, and ten times as fast as Fraction.
     whole, _, decimals = number.lstrip("+-").partition(".")
-    digits, divisor = (
-        int(whole + decimals) * 10 ** max(exponent, 0),
-        10 ** (len(decimals) + max(-exponent, 0)),
-    )
+    digits = int(whole + decimals) * 10 ** max(exponent, 0)
+    divisor = 10 ** (len(decimals) + max(-exponent, 0))
     if suffix in _BINARY:
         digits = min(digits * _BINARY[suffix], MAX_INT64 * divisor)  # Kubernetes caps these silently
     milli = -(-digits * 1000 // divisor)

@@ -44,10 +44,9 @@ def dig(root: Any, path: Path) -> Any:
 
 def find(root: Any, path: Path) -> Any:
     """Do what `dig` does in an object of any shape. `dig` raises if it meets a list or a scalar."""
-    try:
-        return dig(root, path)
-    except AttributeError:
-        return None
+    for step in path:
+        root = root.get(step) if isinstance(root, dict) else None
+    return root
 
 
 def mapping_at(root: Any, path: Path) -> Json:

@@ -36,10 +36,7 @@ def rule_warnings(policy: Policy, accelerators: Collection[str] | None) -> Itera
         seen.add(spec.name)
         is_sizing = spec.grow_on_retry or spec.size_from_history
         if not is_sizing and all(fragment == Fragment() for _, fragment in spec.fragments()):
-            yield Problem(
-                where,
-                f"{spec.name} does nothing; give it {_ACTIONS}",
-            )
+            yield Problem(where, f"{spec.name} does nothing; give it {_ACTIONS}")
         if not satisfiable(when.pod_selector):
             yield Problem((*where, "when", "podSelector"), "contradicts itself, so it selects nothing")
         else:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.engine.ledger import Field, changes
 from podtailor.explain.devices import gpus_of
 from podtailor.explain.record.comparison import differences

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from podtailor.cluster.failures.attempts import TaskAttempt
 from podtailor.cluster.failures.watch import FailureWatch
-from podtailor.engine.admit import Outcome
 from podtailor.engine.budget import Budget, BudgetSpent
+from podtailor.engine.decision import Outcome
 from podtailor.policy.catalog.catalog import Catalog
 from podtailor.policy.catalog.settings import Settings
 from podtailor.policy.problems import Problem, Reason
@@ -124,9 +124,8 @@ class Admission:
             return await self._run_by_size(call, reviewer.crash, exception_fields(error))
         if isinstance(found, Answer):
             return found
-        return await self._run_in_worker(
-            call, reviewer.decide, SettingsForWorker(found, summary.outline), note
-        )
+        settings = SettingsForWorker(found, summary.outline)
+        return await self._run_in_worker(call, reviewer.decide, settings, note)
 
     def _decide_if_small(
         self, call: Call, reviewer: Reviewer, summary: ReviewSummary, note: str

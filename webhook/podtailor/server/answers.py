@@ -7,8 +7,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from podtailor.cluster.failures.attempts import TaskAttempt, attempt_needing_note
-from podtailor.engine.admit import Decision, MalformedPod, Outcome, admit
+from podtailor.engine.admit import admit
 from podtailor.engine.budget import UNLIMITED, Budget, BudgetSpent
+from podtailor.engine.decision import Decision, MalformedPod, Outcome
 from podtailor.engine.patch import make_patch
 from podtailor.engine.wording import as_message, as_warnings, one_line
 from podtailor.kube.tree import Json, mapping_at, put, show_path
@@ -142,12 +143,8 @@ class Reviewer:
         fields = decision_fields(review, decision, len(patch), is_audit)
         if is_held:
             fields["held"] = True
-        return Answer(
-            body,
-            counts_of(decision, note, review.is_dry_run),
-            fields,
-            missing_templates=decision.missing_templates,
-        )
+        counts = counts_of(decision, note, review.is_dry_run)
+        return Answer(body, counts, fields, missing_templates=decision.missing_templates)
 
     @property
     def holds(self) -> bool:

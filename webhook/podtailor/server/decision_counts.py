@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from podtailor.engine.admit import Decision, Outcome
+from podtailor.engine.decision import Decision, Outcome
 
 NO_REASON = "none"
 

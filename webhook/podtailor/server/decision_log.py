@@ -2,7 +2,7 @@
 
 import traceback
 
-from podtailor.engine.admit import Decision
+from podtailor.engine.decision import Decision
 from podtailor.engine.wording import MAX_WARNING_LENGTH, one_line
 from podtailor.kube.schema import TOKEN_VOLUME
 from podtailor.kube.tree import Json

@@ -7,7 +7,7 @@ from prometheus_client import REGISTRY, Counter, Gauge, Histogram, disable_creat
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from podtailor.engine.admit import NOT_THE_AUTHORS_FAULT, Outcome
+from podtailor.engine.decision import NOT_THE_AUTHORS_FAULT, Outcome
 from podtailor.engine.ledger import Repair
 from podtailor.kube.failures import Cause
 from podtailor.kube.jobs import JOB_KINDS

@@ -27,7 +27,7 @@ def accelerators(cluster: Cluster) -> Iterator[Finding]:
     for source, names in unmatched.items():
         yield ok(
             f"No node now has the labels and the resource of {listing(names)} ({source}). "
-            "Tasks that ask for one wait, unless its pool scales up from zero.",
+            "Tasks that ask for one wait, unless its pool scales up from zero."
         )
     if not unmatched:
         yield ok(f"{counted(len(placements), 'accelerator')}, each with a node that matches.")

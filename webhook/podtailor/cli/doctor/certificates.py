@@ -78,9 +78,7 @@ def _judge_own_ca(cluster: Cluster, name: str) -> Finding:
         return ok(f"Self-managed: the CA in {secret} is trusted.")
     message = f"The CA in {secret} is not in the caBundle of {_named(cluster, distrusting)}."
     return failed(
-        message if authorities else f"{secret} holds no valid CA.",
-        _SELF_MANAGED,
-        cluster.logs_command,
+        message if authorities else f"{secret} holds no valid CA.", _SELF_MANAGED, cluster.logs_command
     )
 
 

@@ -1,7 +1,7 @@
 """Sums an explanation up in the one sentence that `explain` starts with."""
 
 from podtailor.cli.console import counted
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.explain.explanation import Explanation
 from podtailor.explain.scheduling.obstacles import Scheduling
 from podtailor.kube.node_fit import Fit

@@ -15,7 +15,7 @@ from podtailor.cli.offline_warnings import config_warnings
 from podtailor.cli.options import attempt_option, source_options
 from podtailor.cli.sources import Sources
 from podtailor.cli.yaml_writer import to_yaml
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.explain.record.rewind import as_created
 from podtailor.explain.subject import MANAGED, Subject
 from podtailor.explain.trial import Trial, run_trial

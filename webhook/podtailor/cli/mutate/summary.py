@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from rich.table import Table
 
 from podtailor.cli.console import console, counted, say, text
-from podtailor.engine.admit import Outcome
+from podtailor.engine.decision import Outcome
 from podtailor.explain.subject import MANAGED
 from podtailor.report.summary import DIFFERENT, CauseCount, Summary
 

@@ -97,9 +97,8 @@ def _identity(entry: Json) -> int:
     name = entry["pod"]
     # A pod with no name yet has an `id`, unless an older server wrote the line.
     is_unnamed = not name or name.endswith("-")
-    return hash(
-        (entry["namespace"], entry.get("kind"), name, entry.get("id") or (is_unnamed and entry["uid"]))
-    )
+    creation = entry.get("id") or (is_unnamed and entry["uid"])
+    return hash((entry["namespace"], entry.get("kind"), name, creation))
 
 
 def _use(entry: Json, catalog: Catalog, keeps_tasks: bool, examples: Examples) -> Use:

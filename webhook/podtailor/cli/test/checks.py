@@ -10,7 +10,8 @@ from podtailor.cli.diff import diff, pod_diff
 from podtailor.cli.inputs import unshared
 from podtailor.cli.test.format import Expect, PodExpect, Resources
 from podtailor.cli.test.prepare import Prepared
-from podtailor.engine.admit import Decision, Outcome, admit
+from podtailor.engine.admit import admit
+from podtailor.engine.decision import Decision, Outcome
 from podtailor.explain.subject import pods_in
 from podtailor.kube.jobs import is_job
 from podtailor.kube.names import quote

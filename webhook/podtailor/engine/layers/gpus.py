@@ -60,9 +60,8 @@ def _find_accelerators(draft: Draft, plan: Plan) -> dict[str, ResolvedAccelerato
         if (accelerator := known.get(name)) is None:
             draft.refuse(Reason.ACCELERATOR, source, (), not_found("accelerator", name, known))
         elif accelerator.fault:
-            draft.refuse(
-                Reason.POLICY, f"{accelerator.origin} is invalid", ("accelerators", name), accelerator.fault
-            )
+            invalid = f"{accelerator.origin} is invalid"
+            draft.refuse(Reason.POLICY, invalid, ("accelerators", name), accelerator.fault)
         elif is_allowed(draft, source, name, "allowedAccelerators"):
             found[name] = accelerator
     return found if found.keys() >= set(names) else {}
@@ -203,8 +202,7 @@ def _device_layer(
         claims = [{"name": f"{CLAIM_PREFIX}{number}"} for number in range(min(count, MAX_CLAIMS))]
         of_pod = [claim | {"resourceClaimTemplateName": spec.claim_template} for claim in claims]
         of_container = ContainerFragment(
-            tuple(edits_of(claims, "[]ResourceClaim", CLAIMS_PATH)),
-            {"limits": {gpu.resource: _ZERO}},
+            tuple(edits_of(claims, "[]ResourceClaim", CLAIMS_PATH)), {"limits": {gpu.resource: _ZERO}}
         )
         edits = tuple(edits_of(of_pod, "[]PodResourceClaim", POD_CLAIMS_PATH))
         return Layer(Rank.SIZE, name, Fragment(edits, {"containers": {"primary": of_container}}))

@@ -45,11 +45,9 @@ def replace_shares(draft: Draft, plan: Plan) -> None:
 
 def _names_a_share(gpu: GpuSettings, plan: Plan, primary: Container) -> bool:
     """Return whether the pod or any layer lists a share. This quick test spares most pods the rest."""
-    listed = [dig(primary.own, ("resources", side)) or {} for side in SIDES]
-    listed += [
-        side for layer in plan.layers for part in primary.parts(layer) for side in part.amounts.values()
-    ]
-    return not all(map(gpu.shares.isdisjoint, listed))
+    own = [dig(primary.own, ("resources", side)) or {} for side in SIDES]
+    given = [side for layer in plan.layers for part in primary.parts(layer) for side in part.amounts.values()]
+    return not all(map(gpu.shares.isdisjoint, own + given))
 
 
 def _is_share_of(gpu: GpuSettings, share: str, card: str, written_beside: Collection[str]) -> bool:

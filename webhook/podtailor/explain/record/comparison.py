@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from podtailor.engine.admit import Decision
+from podtailor.engine.decision import Decision
 from podtailor.engine.ledger import changes
 from podtailor.explain.record.provenance import fields_of, unnumbered
 from podtailor.explain.record.reader import read_record

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from podtailor.engine.ledger import Field
-from podtailor.engine.wording import without_env_values
+from podtailor.engine.wording import hidden_if_env
 from podtailor.explain.record.reader import Applied
 from podtailor.kube.placement import TERMS_PATH, Placement
 from podtailor.kube.schema import CONTAINER_LISTS
@@ -41,12 +41,12 @@ def from_ledger(fields: Mapping[Path, Field]) -> list[Provenance]:
     return [
         Provenance(
             path,
-            without_env_values(path, field.value),
-            without_env_values(path, field.before),
+            hidden_if_env(path, field.value),
+            hidden_if_env(path, field.before),
             field.value != field.before,
             field.layer.id,
             [
-                Loser(layer.id, without_env_values(path, value))
+                Loser(layer.id, hidden_if_env(path, value))
                 for layer, value in reversed(field.claims)
                 if layer is not field.layer
             ],
@@ -61,8 +61,8 @@ def from_record(record: Applied, pod: Json) -> list[Provenance]:
     return [
         Provenance(
             path,
-            without_env_values(path, values.get(unnumbered(path))),
-            without_env_values(path, previous),
+            hidden_if_env(path, values.get(unnumbered(path))),
+            hidden_if_env(path, previous),
             True,
             layer,
             [],

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from podtailor.engine.admit import shape_problems
 from podtailor.engine.copied_requests import POD_LIMITS, POD_REQUESTS, is_container_amount, on_side
 from podtailor.engine.jobs.reading import read_job
 from podtailor.engine.jobs.restated import with_restated
 from podtailor.engine.jobs.templates import with_pod, with_role
+from podtailor.engine.pods import shape_problems
 from podtailor.engine.record import TOO_LONG
 from podtailor.explain.record.provenance import affinity_label, fields_of
 from podtailor.explain.record.reader import Change, has_record, read_condition, read_record

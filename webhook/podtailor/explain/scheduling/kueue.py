@@ -44,28 +44,23 @@ def kueue_wait(stored: Json, cluster: ClusterView) -> KueueWait | None:
         return None
     marks = labels | (metadata.get("annotations") or {})
     name = next(filter(None, map(marks.get, _NAMING)), None)
-    found = cluster.workloads(
-        {"fieldSelector": f"metadata.name={name}"}
-        if name
-        else {"labelSelector": f"{_PREFIX}job-uid={metadata['uid']}"}
-    )
+    by_owner = {"labelSelector": f"{_PREFIX}job-uid={metadata['uid']}"}
+    found = cluster.workloads({"fieldSelector": f"metadata.name={name}"} if name else by_owner)
     if not found:
         return KueueWait(labels.get(_QUEUE), None, [] if found is None else [_NO_WORKLOAD])
     workload = max(found, key=lambda each: each["metadata"]["creationTimestamp"])
     queue = dig(workload, ("spec", "queueName")) or labels.get(_QUEUE)
-    return KueueWait(
-        queue, workload["metadata"]["name"], list(dict.fromkeys(_reasons(workload))) or [_NO_REASON]
-    )
+    reasons = dict.fromkeys(": ".join(filter(None, reason)) for reason in _reasons(workload))
+    return KueueWait(queue, workload["metadata"]["name"], list(reasons) or [_NO_REASON])
 
 
-def _reasons(workload: Json) -> Iterator[str]:
+def _reasons(workload: Json) -> Iterator[tuple[str | None, str | None]]:
+    """Yield each reason for the wait, with Kueue's message about it."""
     if dig(workload, ("spec", "active")) is False:
-        yield "Its Workload is deactivated."
+        yield "Its Workload is deactivated.", None
     for condition in dig(workload, ("status", "conditions")) or ():
         if _HOLDING.get(condition["type"]) == condition["status"]:
-            yield ": ".join(filter(None, (condition.get("reason"), condition.get("message"))))
+            yield condition.get("reason"), condition.get("message")
     for check in dig(workload, ("status", "admissionChecks")) or ():
         if check["state"] != "Ready":
-            yield ": ".join(
-                filter(None, (f"Admission check {check['name']} is {check['state']}", check.get("message")))
-            )
+            yield f"Admission check {check['name']} is {check['state']}", check.get("message")

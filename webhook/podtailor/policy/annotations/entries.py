@@ -86,9 +86,8 @@ class ValueSelector:
             if role.known is not None and name not in role.known:
                 guess = nearest(name, role.known)
                 hint = f" (did you mean {guess}?)" if guess else ""
-                self._refuse(
-                    roles, (), f"the job has no role {quote(name)}{hint}; it has: {listing(role.known)}"
-                )
+                message = f"the job has no role {quote(name)}{hint}; it has: {listing(role.known)}"
+                self._refuse(roles, (), message)
             by_role[name] = self._entry(roles, name, entry, (ON_RETRY,))
         for name in role.names:
             if name in by_role:

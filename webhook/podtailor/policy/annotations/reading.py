@@ -99,9 +99,8 @@ def read_pod_annotations(
             has_anchors = has_anchors or ("&" in value and bool(_has_anchor(value)))
     if size > MAX_BYTES:
         message = f"they hold {size} bytes, and the limit is 32 KiB; move the bulk into a template"
-        return PodAnnotations(
-            problems=(Problem((), message, f"the {PREFIX} annotations", Reason.ANNOTATION),)
-        )
+        too_large = Problem((), message, f"the {PREFIX} annotations", Reason.ANNOTATION)
+        return PodAnnotations(problems=(too_large,))
     if not has_entries:  # Only entries need the role's names, which would make the cache's keys large.
         role = PLAIN if role.computes else _WITHOUT_SIZES
     if is_large := size > SHORT_BYTES or has_anchors:  # A YAML alias can expand short text to a megabyte.
@@ -115,9 +114,8 @@ def read_pod_annotations(
 def _read(
     written: tuple[tuple[str, str], ...], task_names: frozenset[str], role: Role, attempt: int
 ) -> PodAnnotations:
-    selector = ValueSelector(
-        {key.removeprefix(PREFIX): WrittenValue(key, text) for key, text in written}, role
-    )
+    values = {key.removeprefix(PREFIX): WrittenValue(key, text) for key, text in written}
+    selector = ValueSelector(values, role)
     selector.apply_tasks(task_names)
     has_roles = ROLES in selector.values
     selector.apply_roles()

@@ -222,9 +222,7 @@ class Catalog:
             limit_ranges=tuple(item for _, items in limit_ranges for item in items),
             profiles=self._profiles,
         )
-        own = PolicySet(
-            policy for policy in self._named(NAMESPACE_POLICY, namespace).values() if policy.scope
-        )
+        own = PolicySet(each for each in self._named(NAMESPACE_POLICY, namespace).values() if each.scope)
         from_files = self._pinned.get((NAMESPACE_POLICY, namespace), ())
         return NamespaceView(base, self._cluster_sets[cluster], own, from_files)
 

@@ -98,13 +98,8 @@ class GpuSettings:
         A share whose domain has no known cards is taken to be a share of `resource`, and so has its vendor.
         """
         domain = domain_of(name)
-        if (
-            not self.is_share(name)
-            or domain in VENDORS
-            or domain in map(domain_of, self.accelerator_resources)
-        ):
-            return domain
-        return domain_of(self.resource)
+        has_cards = domain in VENDORS or domain in map(domain_of, self.accelerator_resources)
+        return domain if has_cards or not self.is_share(name) else domain_of(self.resource)
 
     def taint_keys(self, name: str) -> list[str]:
         """Return the keys of the taints on nodes that have this device."""

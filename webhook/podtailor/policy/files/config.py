@@ -160,9 +160,8 @@ def config_problems(document: Document) -> Iterator[Problem]:
         yield Problem(("apiVersion",), f"must be {version} for a {kind}")
     for name in value if kind in _TOP_FIELDS else ():
         if name not in _TOP_FIELDS[kind]:
-            yield Problem(
-                (name,), f"is not a field here; check its indentation, or {suggest(name, _TOP_FIELDS[kind])}"
-            )
+            fix = suggest(name, _TOP_FIELDS[kind])
+            yield Problem((name,), f"is not a field here; check its indentation, or {fix}")
     try:
         metadata = conform(value.get("metadata") or {}, "ObjectMeta", Dialect.POLICY)
     except Invalid as invalid:
@@ -227,16 +226,13 @@ class Config:
         metadata = document.value["metadata"]
         first = self._first_of.setdefault((document.kind, namespace, metadata["name"]), document)
         if first is not document:
-            message = (
-                f"this {document.kind} is a duplicate of the one at {first.locate()}; rename or remove one"
-            )
-            return [Problem(("metadata", "name"), message)]
+            message = f"this {document.kind} is a duplicate of the one at {first.locate()}"
+            return [Problem(("metadata", "name"), f"{message}; rename or remove one")]
         self.documents.append(document)
         if document.kind not in KINDS:
             return ()
-        return self.catalog.put(
-            document.value | {"metadata": metadata | {"namespace": namespace}}, pinned=True
-        )
+        placed = document.value | {"metadata": metadata | {"namespace": namespace}}
+        return self.catalog.put(placed, pinned=True)
 
 
 def load_config(

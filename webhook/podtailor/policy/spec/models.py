@@ -63,8 +63,7 @@ class Accelerator(Model):
         None, min_length=1, description="The accelerator to start from. Fields given here replace its own."
     )
     resource: AcceleratorResource | None = Field(
-        None,
-        description="The resource to count: gpu.resource if unset, `none` if the fragment asks for it.",
+        None, description="The resource to count: gpu.resource if unset, `none` if the fragment asks for it."
     )
     claim_template: ObjectName | None = Field(
         None,

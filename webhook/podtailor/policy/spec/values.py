@@ -188,11 +188,7 @@ def _with_proper_names(dotted: str) -> str:
     return "spec.serviceAccountName" if dotted == "spec.serviceAccount" else dotted
 
 
-FragmentValue = Annotated[
-    Fragment,
-    PlainValidator(read_policy_fragment),
-    WithJsonSchema(_FREE_FORM),
-]
+FragmentValue = Annotated[Fragment, PlainValidator(read_policy_fragment), WithJsonSchema(_FREE_FORM)]
 RuleFragment = Annotated[Fragment, PlainValidator(_read_rule_fragment), WithJsonSchema(_FREE_FORM)]
 SelectorValue = Annotated[
     Selector,
