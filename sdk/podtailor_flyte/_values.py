@@ -104,7 +104,7 @@ def byte_size(value: object) -> str:
     """Check a quantity of memory or disk. One under 1Mi has almost surely lost its unit."""
     if 0 < amount_of(value) < _UNITS["Mi"]:
         number, unit = _number_and_unit(value)
-        likely = "Mi" if unit or number >= 1024 else "Gi"
+        likely = "Gi" if unit == "Mi" or (not unit and number < 1024) else "Mi"
         raise TailorError(f"{value!r} is less than 1Mi; did you mean {number:f}{likely}?")
     return str(value)
 

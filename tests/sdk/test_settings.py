@@ -138,6 +138,7 @@ def test_launch_entries_keep_their_order_since_the_later_wins():
         ({"tolerations": []}, "override={'tolerations': ...}"),
         ({"zone": "a"}, "zone: no such setting; the settings are template, "),
         ({"memory": 64}, "memory: 64 is less than 1Mi; did you mean 64Gi?"),
+        ({"memory": "0.5Mi"}, "did you mean 0.5Gi?"),
         ({"ephemeral_storage": "512m"}, "did you mean 512Mi?"),
         ({"keep_size": 1}, "keep_size: 1 is neither True nor False"),
         ({"template": ""}, "template: '' is not a name"),
