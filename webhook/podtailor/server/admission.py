@@ -160,5 +160,5 @@ def _report(route: Route, answer: Answer, seconds: float) -> None:
         metrics.count_decision(route, answer.counts, seconds)
         is_failure = answer.counts.outcome is Outcome.FAILED
         if log.isEnabledFor(logging.ERROR if is_failure else logging.INFO):
-            answer.decision_fields["ms"] = round(seconds * 1000, 3)
+            answer.decision_fields["ms"] = round(seconds * 1_000_000) / 1000
             logs.write("error" if is_failure else "info", "decision", answer.decision_fields)

@@ -61,9 +61,10 @@ class Call:
     def namespace(self) -> str:
         """The request's namespace. It is empty for a cluster-scoped object, and until it has arrived."""
         if not self._namespace:
-            found = _NAMESPACE.search(self.body, self._searched)
-            self._namespace = found[1].decode() if found else ""
-            self._searched = max(0, len(self.body) - _LONGEST_MATCH)
+            if found := _NAMESPACE.search(self.body, self._searched):
+                self._namespace = found[1].decode()
+            else:
+                self._searched = max(0, len(self.body) - _LONGEST_MATCH)
         return self._namespace
 
     @property

@@ -9,7 +9,7 @@ from podtailor.engine.containers import Container
 from podtailor.engine.draft import Draft
 from podtailor.engine.gpus import claimed_gpus, has_gpu, layer_changing_model
 from podtailor.engine.plan import Plan
-from podtailor.kube.placement import Placement
+from podtailor.kube.placement import ANYWHERE, Placement
 from podtailor.policy.devices.gpus import fraction_count
 from podtailor.policy.devices.vendors import COUNT_LABELS, DEVICE_CLASSES, QUALIFIERS, TRAIT_LABELS, domain_of
 from podtailor.policy.fragments.layers import Layer, Rank, consequence_of
@@ -34,6 +34,8 @@ class _PrimaryGpus(NamedTuple):
 
 def stale_device_labels(draft: Draft, plan: Plan, own: Placement) -> StaleLabels | None:
     """Return which of the pod's `own` constraints no longer fit its device, and the layer that changed it."""
+    if own == ANYWHERE:
+        return None
     choice, keys = plan.gpu_choice, own.keys & _DEVICE_LABELS
     model_keys = set() if choice else own.keys & draft.settings.gpu.model_labels
     if not (keys or model_keys) or not plan.primary:
