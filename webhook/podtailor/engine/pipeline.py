@@ -1,6 +1,7 @@
 """The order of one pass over a pod: choose its layers, apply them step by step, and check the result."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from podtailor.engine.checks import (
     attempt,
@@ -100,7 +101,7 @@ CHECKS: tuple[Stage, ...] = (
 
 def run_pass(draft: Draft) -> Plan:
     plan, check_budget = annotations.start_plan(draft), draft.budget.check
-    for stage in (*LAYERS, *STEPS, *CHECKS):
+    for stage in chain(LAYERS, STEPS, CHECKS):
         check_budget()
         stage(draft, plan)
     return plan

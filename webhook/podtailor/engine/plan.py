@@ -1,9 +1,10 @@
 """The plan says what applies to one pod: its annotations, its layers and its containers."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from podtailor.engine.containers import own_containers, with_added
+from podtailor.engine.containers import Container, own_containers, with_added
 from podtailor.engine.draft import Draft
 from podtailor.engine.jobs.layers import for_role
 from podtailor.engine.resource_layers import ResourceLayers
@@ -16,6 +17,8 @@ from podtailor.policy.problems import Reason
 from podtailor.policy.spec.profile import Profile
 
 _TOO_LARGE = "would add more than the 1.5 MiB that a pod can hold; use fewer containers or entries"
+_is_primary = attrgetter("is_primary")
+_containers_of = attrgetter("fragment.containers")
 
 
 class GpuChoice(NamedTuple):
@@ -46,7 +49,7 @@ class Plan:
         self.gpu_choice: GpuChoice | None = None
         self.sizing: Sizing | None = None
         self.containers = self._own = own_containers(draft.original, primary)
-        self.primary = next((each for each in self._own if each.is_primary), None)
+        self.primary: Container | None = next(filter(_is_primary, self._own), None)
         self.resources = ResourceLayers(draft, annotations.explicit_resources)
 
     @property
@@ -62,7 +65,7 @@ class Plan:
                 for layer in layers
             ]
         self.layers = in_order(self.layers + layers)
-        if not any(layer.fragment.containers for layer in layers):
+        if not any(map(_containers_of, layers)):
             return
         self.containers = with_added(self._own, self.layers, draft.request)
         if culprit := self._first_too_large(draft):

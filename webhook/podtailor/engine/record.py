@@ -64,9 +64,9 @@ class Record:
 
     def written_on(self, manifest: Json) -> Json:
         """Return the pod or job with this record, shortened to the room that its annotations leave."""
-        others = (dig(manifest, APPLIED_PATH[:-1]) or {}) | {APPLIED: ""}
-        text = self.write(MAX_ANNOTATION_BYTES - annotation_bytes(others))
-        return manifest if text == dig(manifest, APPLIED_PATH) else put(manifest, APPLIED_PATH, text)
+        annotations = dig(manifest, APPLIED_PATH[:-1]) or {}
+        text = self.write(MAX_ANNOTATION_BYTES - annotation_bytes(annotations | {APPLIED: ""}))
+        return manifest if text == annotations.get(APPLIED) else put(manifest, APPLIED_PATH, text)
 
     def write(self, room: int) -> str | None:
         """Return the record as text, shortened to fit in `room` bytes, or None if it can't fit at all."""

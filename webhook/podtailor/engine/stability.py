@@ -96,6 +96,8 @@ def _has_simple_placement(draft: Draft, plan: Plan) -> bool:
 def _has_settled_fields(draft: Draft) -> bool:
     for path, field in draft.fields.items():
         winner, value = field.claims[-1]
+        if len(field.claims) == 1 and path[1] != "labels":  # no layer lost, and no rule reads the field
+            continue
         if winner.rank is Rank.HISTORY:  # a second admission undoes it first, so judge what lies beneath
             if len(field.claims) == 1:
                 continue

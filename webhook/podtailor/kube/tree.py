@@ -132,13 +132,13 @@ def show_field(path: Sequence[str]) -> str:
 
 
 class _Nest(threading.local):
-    """Nested lists that use up orjson's depth limit, except for MAX_NESTING levels inside `slot`."""
+    """Nested tuples that use up orjson's depth limit, except for MAX_NESTING levels inside `slot`."""
 
     def __init__(self) -> None:
         self.slot: list[Any] = [None]
-        self.outermost = self.slot
+        self.outermost: Sequence[Any] = self.slot
         for _ in range(_ORJSON_MAX_NESTING - MAX_NESTING - 1):
-            self.outermost = [self.outermost]
+            self.outermost = (self.outermost,)
 
 
 _nest = _Nest()
