@@ -34,6 +34,12 @@ class UnusableInput(click.ClickException):
     exit_code = 2
 
 
+def _import_command(name: str) -> Any:
+    module = import_module(f"podtailor.cli.{name}")
+    is_folder = hasattr(module, "__path__")
+    return getattr(import_module(f"{module.__name__}.command") if is_folder else module, name)
+
+
 class _LazyGroup(click.Group):
     """Lists stand-ins for the commands in help and tab completion, and imports only the one that runs."""
 
@@ -42,8 +48,7 @@ class _LazyGroup(click.Group):
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[str | None, Any, list[str]]:
         name, _, rest = super().resolve_command(ctx, args)
-        module = name if name in ("serve", "lint") else f"{name}.command"
-        return name, name and getattr(import_module(f"podtailor.cli.{module}"), name), rest
+        return name, name and _import_command(name), rest
 
     def invoke(self, ctx: click.Context) -> Any:
         from podtailor.kube.names import printable  # Imported late, so that --help starts fast.

@@ -31,7 +31,7 @@ class Field:
         return next((value for layer, value in reversed(self.claims) if layer is not self.layer), None)
 
 
-Ledger = dict[Path, Field]
+Ledger = dict[Path, Field]  # each field that a layer sets, by its path in the pod
 
 
 class Repair(StrEnum):

@@ -96,11 +96,9 @@ def _has_simple_placement(draft: Draft, plan: Plan) -> bool:
 def _has_settled_fields(draft: Draft) -> bool:
     for path, field in draft.fields.items():
         winner, value = field.claims[-1]
-        if len(field.claims) == 1 and path[1] != "labels":  # no layer lost, and no rule reads the field
-            continue
+        if len(field.claims) == 1 and (path[1] != "labels" or winner.rank is Rank.HISTORY):
+            continue  # no layer lost, and no rule will read this value
         if winner.rank is Rank.HISTORY:  # a second admission undoes it first, so judge what lies beneath
-            if len(field.claims) == 1:
-                continue
             winner, value = field.claims[-2]
         # A label that a rule sets may change which rules match.
         if path[1] == "labels" and winner.is_rule and value != field.before:

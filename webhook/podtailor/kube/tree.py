@@ -43,7 +43,7 @@ def dig(root: Any, path: Path) -> Any:
 
 
 def find(root: Any, path: Path) -> Any:
-    """Do what `dig` does in an object of any shape. `dig` raises if it meets a list or a scalar."""
+    """Return the value at `path`, or None. Unlike `dig`, this accepts a list or a scalar on the way."""
     for step in path:
         root = root.get(step) if isinstance(root, dict) else None
     return root

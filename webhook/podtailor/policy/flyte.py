@@ -82,7 +82,7 @@ def is_placeholder_image(image: str) -> bool:
 def find_primary(pod: Json) -> Json | None:
     """Return the container that runs the task, or None. It may not be first: webhooks put theirs in front."""
     containers: dict[str, Json] = {container["name"]: container for container in pod["spec"]["containers"]}
-    if len(containers) == 1 and "" not in containers:
+    if len(containers) == 1 and "" not in containers:  # A container without a name is never the primary.
         return next(iter(containers.values()))
     for name in _primary_candidates(pod.get("metadata") or {}, containers):
         if name and name in containers:

@@ -98,6 +98,7 @@ def configure(level: str) -> None:
 
 def write(level: str, message: str, fields: dict[str, Any]) -> None:
     """Log one line without making a LogRecord, which would cost a tenth of a whole review."""
+    # Integer division gives three decimals faster than `round(time, 3)` does.
     entry = {"time": time.time_ns() // 1_000_000 / 1000, "level": level, "message": message, **fields}
     try:
         if len(line := _encode(entry)) > MAX_FIELD_BYTES:

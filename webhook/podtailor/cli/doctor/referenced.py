@@ -33,7 +33,7 @@ _KUEUE = ("kueue.x-k8s.io", ("v1beta2", "v1beta1"))
 _CLAIMS = ("resource.k8s.io", ("v1", "v1beta2", "v1beta1", "v1alpha3", "v1alpha2"))
 _CLAIM_TEMPLATE = ReferencedKind("ResourceClaimTemplate", "resourceclaimtemplates", *_CLAIMS)
 
-# The kind that each field of a pod names. A path through a list goes on in each of its entries.
+# The kind of object that each field of a pod names. Where a path crosses a list, it covers every entry.
 _FIELDS: dict[Path, ReferencedKind] = {
     ("spec", "priorityClassName"): ReferencedKind(
         "PriorityClass", "priorityclasses", "scheduling.k8s.io", is_namespaced=False, consequence=_REFUSED

@@ -21,19 +21,29 @@ def for_role(layer: Layer, request: Request, annotations: PodAnnotations) -> Lay
     """Return the part of a layer that applies to this template or pod of a tailored job."""
     if request.keeps_resources and layer.rank is not Rank.ENFORCE:
         present = {container["name"] for container in all_containers(request.pod["spec"])}
-        return replace(layer, fragment=_without_resources(layer.fragment, only_for=present))
+        return replace(layer, fragment=_without_resources(_without_new_containers(layer.fragment, present)))
     if layer.rank is Rank.OVERRIDE and not request.role.computes and "override" not in annotations.from_roles:
         return replace(layer, fragment=_without_resources(layer.fragment))
     return layer
 
 
-def _without_resources(fragment: Fragment, only_for: Collection[str] | None = None) -> Fragment:
-    """Return the fragment without amounts or devices. With `only_for`, it adds no container to those."""
+def _without_new_containers(fragment: Fragment, present: Collection[str]) -> Fragment:
+    containers = {
+        list_name: {
+            name: part
+            for name, part in named.items()
+            if not part.image or name in present or name in ROLES[list_name]
+        }
+        for list_name, named in fragment.containers.items()
+    }
+    return replace(fragment, containers=containers)
+
+
+def _without_resources(fragment: Fragment) -> Fragment:
     containers = {
         list_name: {
             name: replace(part, amounts={}, edits=_without_devices(part.edits))
             for name, part in named.items()
-            if only_for is None or not part.image or name in only_for or name in ROLES[list_name]
         }
         for list_name, named in fragment.containers.items()
     }

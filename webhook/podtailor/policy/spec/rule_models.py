@@ -34,13 +34,14 @@ _CAUSES = ", ".join(Cause)
 class _Range(Model):
     """Has a `min` and a `max`, either of which may be left out. Both ends are included."""
 
-    @property
-    def _ends(self) -> list[int | None]:
+    @cached_property
+    def ends(self) -> list[int | None]:
+        """The `min` and the `max`, with amounts in thousandths."""
         return [end.milli if isinstance(end, Quantity) else end for _, end in self]
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
-        low, high = self._ends
+        low, high = self.ends
         if low is None and high is None:
             raise ValueError("needs a min, a max or both")
         if low is not None and high is not None and low > high:
@@ -49,7 +50,7 @@ class _Range(Model):
 
     def holds(self, number: int) -> bool:
         """Return whether the number is in the range. An amount is given in thousandths."""
-        low, high = self._ends
+        low, high = self.ends
         return (low is None or low <= number) and (high is None or number <= high)
 
 
